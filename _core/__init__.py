@@ -1,0 +1,1 @@
+"""Compiled kernels, which know nothing of priors or of users' units."""

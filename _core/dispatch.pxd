@@ -1,0 +1,3 @@
+from hscale._core.structs cimport Loops
+
+cdef const Loops* loops

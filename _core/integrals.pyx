@@ -1,0 +1,125 @@
+"""The integral of exp(theta) over a grid, with its derivatives in the coefficients."""
+
+import numpy as np
+
+from hscale._core.dispatch cimport loops
+from hscale._core.memory cimport Scratch, check_shape, load_rows, store_rows
+from hscale._core.structs cimport PAD, Axis, padded
+
+
+cdef class IntegralPlan(Memory):
+    """The sum over nodes of weight * exp(series + covariates . beta).
+
+    A node's log weight is the sum of one term for each axis, and of `field` if it is given.
+    A vector of coefficients holds the flattened series and then beta.
+    """
+
+    def __cinit__(self, GridPlan grid not None, log_weights, field=None, covariates=()):
+        cdef const Axis* inner = grid.grid.inner
+        check_shape("log_weights", tuple([len(w) for w in log_weights]), grid.nodes)
+        self.grid, self.integral.grid = grid, &grid.grid
+        self.integral.effects = len(covariates)
+        self.size = grid.grid.size + self.integral.effects
+        self.length = padded(self.size * grid.grid.batch)
+        self.work = grid.grid.work + padded(self.integral.effects * loops.lanes)
+
+        along = np.full(inner.slots, -np.inf)
+        along[np.asarray(<Py_ssize_t[:inner.nodes]>inner.slot)] = log_weights[len(grid.axes) - 1]
+        self.integral.along = <double*>self.copy(along, float)
+        across = np.zeros((1, 1, loops.lanes))
+        if grid.grid.outer != NULL:
+            across = np.full(grid.grid.planes * loops.lanes, -np.inf)
+            across[:grid.nodes[0]] = log_weights[0]
+            across = across.reshape(-1, 1, loops.lanes)
+        if grid.grid.middle != NULL:
+            across = across + np.reshape(log_weights[1], (-1, 1))
+        self.integral.across = <double*>self.copy(across, float)
+        if field is not None:
+            self.integral.field = grid.pack_all([field], self)
+        self.integral.covariates = grid.pack_all(covariates, self)
+
+    def evaluate(self, const double[:, ::1] c, double[::1] log_mass, double[:, ::1] mean=None):
+        """For each row, the log of the integral and, if asked for, its gradient."""
+        cdef Py_ssize_t i = 0, r, used, count = c.shape[0], batch = self.integral.grid.batch
+        if c.shape[1] != self.size or log_mass.shape[0] != count:
+            raise ValueError(f"c must have shape {(log_mass.shape[0], self.size)}")
+        if mean is not None and (mean.shape[0] != count or mean.shape[1] != self.size):
+            raise ValueError(f"mean must have shape {(count, self.size)}")
+        cdef Scratch work = Scratch(self.work + 2 * self.length)
+        cdef double* vector = work.data + self.work
+        cdef double* moments = vector + self.length if mean is not None else NULL
+        cdef double values[PAD]
+        with nogil:
+            while i < count:
+                used = min(batch, count - i)
+                load_rows(&c[i, 0], used, self.size, batch, vector)
+                loops.integrate(&self.integral, vector, values, moments, NULL, work.data)
+                if moments != NULL:
+                    store_rows(moments, used, self.size, batch, &mean[i, 0])
+                for r in range(used):
+                    log_mass[i + r] = values[r]
+                i += used
+
+
+cdef class Expansion:
+    """An integral at one vector of coefficients, kept for products with its second derivative.
+
+    `mean` and `second_moment` are moments of the basis under the nodes' shares of the integral.
+    """
+
+    cdef IntegralPlan plan
+    cdef Scratch packed
+    cdef readonly double log_mass
+    cdef readonly object mean
+
+    def __cinit__(self, IntegralPlan plan not None, const double[::1] c):
+        check_shape("c", (c.shape[0],), (plan.size,))
+        self.plan, self.packed = plan, Scratch(plan.grid.packed_size())
+        self.mean = np.empty(plan.size)
+        cdef double[::1] mean = self.mean
+        cdef Scratch work = Scratch(plan.work + 2 * plan.length)
+        cdef double* vector = work.data + plan.work
+        cdef Py_ssize_t batch = plan.integral.grid.batch
+        cdef double values[PAD]
+        with nogil:
+            load_rows(&c[0], 1, plan.size, batch, vector)
+            loops.integrate(
+                &plan.integral, vector, values, vector + plan.length, self.packed.data, work.data
+            )
+            store_rows(vector + plan.length, 1, plan.size, batch, &mean[0])
+        self.log_mass = values[0]
+
+    def shares(self):
+        """Each node's share of the integral."""
+        result = np.empty(self.plan.grid.node_count)
+        cdef double[::1] out = result
+        with nogil:
+            loops.unpack(self.plan.integral.grid, self.packed.data, &out[0])
+        return result.reshape(self.plan.grid.nodes)
+
+    def second_moment(self, const double[:, ::1] v):
+        """Each row times the matrix sum_nodes share * e_k * e_l."""
+        cdef IntegralPlan plan = self.plan
+        cdef Py_ssize_t i = 0, used, count = v.shape[0], batch = plan.integral.grid.batch
+        check_shape("v", (count, v.shape[1]), (count, plan.size))
+        result = np.empty((count, plan.size))
+        cdef double[:, ::1] out = result
+        cdef Scratch work = Scratch(plan.work + 2 * plan.length)
+        cdef double* vector = work.data + plan.work
+        with nogil:
+            while i < count:
+                used = min(batch, count - i)
+                load_rows(&v[i, 0], used, plan.size, batch, vector)
+                loops.second_moment(
+                    &plan.integral, self.packed.data, vector, vector + plan.length, work.data
+                )
+                store_rows(vector + plan.length, used, plan.size, batch, &out[i, 0])
+                i += used
+        return result
+
+
+def exponentiate(double[::1] values):
+    """Replace values by their exponentials."""
+    if values.shape[0]:
+        with nogil:
+            loops.exponentiate(&values[0], values.shape[0])

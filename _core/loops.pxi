@@ -1,0 +1,49 @@
+# Every hot loop. This file is compiled once for each instruction set.
+
+from cpython.pycapsule cimport PyCapsule_New
+from libc.math cimport INFINITY, M_LN2, M_PI_2, M_SQRT1_2, cos, exp, fabs, log, sin, tan
+from libc.stdint cimport uint64_t
+from libc.string cimport memcpy, memset
+
+from hscale._core.structs cimport (
+    BATCH, FILTER_WORK, LOG_MASS, MAX_WIDTH, PAD, SORT_CHUNK, SORT_TILES, Axis, Banded, Chain,
+    Family, Filters, Grid, Integral, Loops, Point, Preconditioner, Stencil, Transition, Trig,
+    padded,
+)
+
+include "vector.pxi"
+include "random.pxi"
+include "panels.pxi"
+include "trig.pxi"
+include "matrix.pxi"
+include "wavelet.pxi"
+include "tensor.pxi"
+include "partition.pxi"
+include "precondition.pxi"
+include "hamiltonian.pxi"
+include "spread.pxi"
+
+cdef Loops table = Loops(
+    lanes=LANES,
+    rows_to_lanes=rows_to_lanes,
+    lanes_to_rows=lanes_to_rows,
+    synthesize=synthesize,
+    adjoint=adjoint,
+    pack=pack,
+    unpack=unpack,
+    integrate=integrate,
+    second_moment=second_moment,
+    log_likelihood=log_likelihood,
+    precondition=precondition,
+    precondition_transpose=precondition_transpose,
+    start=start,
+    advance=advance,
+    normals=normals,
+    exponentiate=exponentiate,
+    spread=spread,
+    interpolate=interpolate,
+    stencils=stencils,
+    harmonics=harmonics,
+    wavelet_transform=wavelet_transform,
+)
+capsule = PyCapsule_New(&table, "hscale.loops", NULL)

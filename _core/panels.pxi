@@ -1,0 +1,63 @@
+# Moving rows or columns of a matrix into the lanes of a panel of vectors, and back.
+
+cdef inline void columns_to_lanes(
+    const double* matrix, Py_ssize_t used, Py_ssize_t length, Py_ssize_t stride, vec* panel
+) noexcept nogil:
+    cdef Py_ssize_t k
+    if used == LANES:
+        for k in range(length):
+            panel[k] = (<const vec*>(matrix + k * stride))[0]
+    else:
+        clear(panel, length)
+        for k in range(length):
+            memcpy(panel + k, matrix + k * stride, used * sizeof(double))
+
+
+cdef inline void lanes_to_columns(
+    const vec* panel, Py_ssize_t used, Py_ssize_t length, Py_ssize_t stride, double* matrix
+) noexcept nogil:
+    cdef Py_ssize_t k
+    if used == LANES:
+        for k in range(length):
+            (<vec*>(matrix + k * stride))[0] = panel[k]
+    else:
+        for k in range(length):
+            memcpy(matrix + k * stride, panel + k, used * sizeof(double))
+
+
+cdef void rows_to_lanes(
+    const double* matrix, Py_ssize_t used, Py_ssize_t length, double* lanes
+) noexcept nogil:
+    """Lanes beyond `used` repeat the last row."""
+    cdef vec* panel = <vec*>lanes
+    cdef vec tile[LANES]
+    cdef Py_ssize_t k, whole = length - length % LANES
+    cdef int r
+    for k from 0 <= k < whole by LANES:
+        for r in range(LANES):
+            tile[r] = (<const vec*>(matrix + min(r, used - 1) * length + k))[0]
+        transpose(tile)
+        for r in range(LANES):
+            panel[k + r] = tile[r]
+    for k in range(whole, length):
+        for r in range(LANES):
+            (<double*>(panel + k))[r] = matrix[min(r, used - 1) * length + k]
+
+
+cdef void lanes_to_rows(
+    const double* lanes, Py_ssize_t used, Py_ssize_t length, double* matrix
+) noexcept nogil:
+    cdef const vec* panel = <const vec*>lanes
+    cdef vec tile[LANES]
+    cdef Py_ssize_t k, whole = length - length % LANES
+    cdef int r
+    for k from 0 <= k < whole by LANES:
+        for r in range(LANES):
+            tile[r] = panel[k + r]
+        transpose(tile)
+        for r in range(LANES):
+            if r < used:
+                (<vec*>(matrix + r * length + k))[0] = tile[r]
+    for k in range(whole, length):
+        for r in range(used):
+            matrix[r * length + k] = lane(panel[k], r)

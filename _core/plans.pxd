@@ -1,0 +1,26 @@
+from hscale._core.memory cimport Memory
+from hscale._core.structs cimport Axis, Banded, Filters, Grid, Trig
+
+cdef class WaveletFilters(Memory):
+    cdef Filters filters
+
+cdef class AxisPlan(Memory):
+    cdef Axis axis
+    cdef int place(self, slot, Py_ssize_t modes, Py_ssize_t slots) except -1
+
+cdef class TrigPlan(AxisPlan):
+    cdef Trig trig
+
+cdef class MatrixPlan(AxisPlan):
+    cdef WaveletFilters wavelet
+
+cdef class GridPlan(Memory):
+    cdef Grid grid
+    cdef readonly tuple axes, shape, nodes
+    cdef readonly Py_ssize_t node_count
+    cdef Py_ssize_t packed_size(self) noexcept
+    cdef double* pack_all(self, arrays, Memory owner) except NULL
+
+cdef int pack_banded(
+    Memory owner, Banded* matrix, Py_ssize_t height, Py_ssize_t width, rows, columns, values
+) except -1

@@ -1,0 +1,268 @@
+"""Plans: linear maps from coefficients to values at nodes, one axis at a time."""
+
+import math
+
+import numpy as np
+
+from hscale._core.dispatch cimport loops
+from hscale._core.memory cimport Scratch, check_shape, load_rows, store_rows
+from hscale._core.structs cimport FILTER_WORK, PAD, padded
+
+
+cdef int pack_banded(
+    Memory owner, Banded* matrix, Py_ssize_t height, Py_ssize_t width, rows, columns, values
+) except -1:
+    """Build a Banded matrix from its entries; repeated entries add up."""
+    cdef const Py_ssize_t[::1] row = np.ascontiguousarray(rows, np.intp)
+    cdef const Py_ssize_t[::1] column = np.ascontiguousarray(columns, np.intp)
+    cdef const double[::1] value = np.ascontiguousarray(values, float)
+    cdef Py_ssize_t i, b, blocks = padded(height) // PAD, size = 0
+    cdef Py_ssize_t[::1] first = np.full(blocks, width, np.intp)
+    cdef Py_ssize_t[::1] count = np.zeros(blocks, np.intp), start = np.zeros(blocks, np.intp)
+    check_shape("rows and columns", (row.shape[0], column.shape[0]), (value.shape[0],) * 2)
+    for i in range(value.shape[0]):
+        if not (0 <= row[i] < height and 0 <= column[i] < width):
+            raise ValueError(f"an entry lies outside the {height} by {width} matrix")
+        b = row[i] // PAD
+        first[b], count[b] = min(first[b], column[i]), max(count[b], column[i] + 1)
+    for b in range(blocks):
+        count[b] = max(count[b] - first[b], 0)
+        start[b] = size - first[b]
+        size += count[b]
+    cdef double* packed = owner.zeros(size * PAD)
+    for i in range(value.shape[0]):
+        packed[(start[row[i] // PAD] + column[i]) * PAD + row[i] % PAD] += value[i]
+    matrix[0] = Banded(
+        blocks, <Py_ssize_t*>owner.copy(first, np.intp), <Py_ssize_t*>owner.copy(count, np.intp),
+        packed,
+    )
+    return 0
+
+
+def fft_radices(Py_ssize_t period):
+    """The stages of a real transform of this length, or None if there is no such plan."""
+    if period < 2 or period % 2:
+        return None
+    cdef Py_ssize_t points = period // 2
+    radices = []
+    for radix in (4, 2, 3, 5):
+        while points % radix == 0:
+            radices.append(radix)
+            points //= radix
+    # The last stage has no twiddles, which saves most where the radix is 4.
+    return radices[::-1] if points == 1 else None
+
+
+cdef class AxisPlan(Memory):
+    """A linear map from `modes` coefficients to values at `nodes` nodes."""
+
+    cdef int place(self, slot, Py_ssize_t modes, Py_ssize_t slots) except -1:
+        if modes < 1 or len(slot) < 1:
+            raise ValueError("a plan needs at least one coefficient and one node")
+        self.axis.modes, self.axis.nodes, self.axis.slots = modes, len(slot), slots
+        self.axis.slot = <Py_ssize_t*>self.copy(np.append(slot, [slots] * PAD), np.intp)
+        return 0
+
+    @property
+    def modes(self):
+        return self.axis.modes
+
+    @property
+    def nodes(self):
+        return self.axis.nodes
+
+
+cdef class TrigPlan(AxisPlan):
+    """values[j] = Re sum_k gains[k] c[k] exp(2 pi i frequencies[k] positions[j] / period)."""
+
+    def __cinit__(self, Py_ssize_t period, frequencies, gains, positions):
+        radices = fft_radices(period)
+        if radices is None:
+            raise ValueError(f"period must be twice a product of 2, 3 and 5, not {period}")
+        check_shape("gains", np.shape(gains), (len(frequencies),))
+        cdef Py_ssize_t points = period // 2, length = points
+        self.trig.points, self.trig.stages = points, len(radices)
+
+        # Even and odd positions are the real and imaginary parts of one complex transform, to
+        # which each coefficient contributes at plus and minus its frequency.
+        signed = np.multiply.outer(frequencies, [1, -1])
+        shares = np.column_stack([gains, np.conj(gains)]) / 2
+        shares = shares * (1 + 1j * np.exp(2j * np.pi / period * signed))
+        bins = signed % points
+        self.trig.bins = <int*>self.copy(bins, np.intc)
+        self.trig.bin_gains = <double*>self.copy(shares, complex)
+
+        order = np.argsort(bins, axis=None, kind="stable")
+        ordered = bins.ravel()[order]
+        term = np.arange(len(order)) - np.searchsorted(ordered, ordered)
+        self.trig.terms = term.max() + 1
+        sources = np.zeros((points, self.trig.terms), np.intc)
+        table = np.zeros((points, self.trig.terms), complex)
+        sources[ordered, term], table[ordered, term] = order // 2, shares.ravel()[order]
+        self.trig.sources = <int*>self.copy(sources, np.intc)
+        self.trig.gains = <double*>self.copy(table, complex)
+
+        digits, slot = np.divmod(np.mod(positions, period), 2)
+        for stage, radix in enumerate(radices):
+            turns = np.outer(np.arange(length // radix), np.arange(1, radix)) / length
+            self.trig.radix[stage] = radix
+            self.trig.twiddles[stage] = <double*>self.copy(np.exp(2j * np.pi * turns), complex)
+            length //= radix
+            digits, digit = np.divmod(digits, radix)
+            slot += 2 * length * digit
+        self.axis.trig = &self.trig
+        self.place(slot, len(frequencies), period)
+
+
+cdef class WaveletFilters(Memory):
+    """The filters of an orthogonal wavelet transform.
+
+    `low` has the 2 N interior taps, `rotation` maps the coarse block's coefficients to scaling
+    coefficients, and `edges`, of shape (side, band, N, 3 N - 1), is None for a periodic basis.
+    """
+
+    def __cinit__(self, low, rotation, edges):
+        cdef int moments = len(low) // 2
+        cdef Py_ssize_t coarse = len(rotation)
+        if not 1 <= moments <= 10 or coarse < 2 * moments or coarse & (coarse - 1):
+            raise ValueError(f"no transform has {moments} moments and {coarse} coarse functions")
+        check_shape("rotation", np.shape(rotation), (coarse, coarse))
+        high = low[::-1] * (-1.0) ** np.arange(1 - moments, moments + 1)
+        taps = np.array([low, high]).reshape(2, moments, 2).transpose(1, 0, 2)
+        self.filters.moments, self.filters.coarse = moments, coarse
+        self.filters.analysis = <double*>self.copy(taps, float)
+        self.filters.synthesis = <double*>self.copy(taps[::-1].transpose(0, 2, 1), float)
+        self.filters.rotation = <double*>self.copy(rotation, float)
+        if edges is not None:
+            check_shape("edges", np.shape(edges), (2, 2, moments, 3 * moments - 1))
+            self.filters.edges = <double*>self.copy(edges, float)
+
+    def check_length(self, Py_ssize_t length):
+        if length < self.filters.coarse or length & (length - 1):
+            raise ValueError(
+                f"a transform with {self.filters.moments} moments needs a length that is a power "
+                f"of two and at least {self.filters.coarse}, not {length}"
+            )
+
+    def transform(self, const double[:, :, ::1] source, double[:, :, ::1] out, bint inverse):
+        """Transform the middle axis. `out` may be `source`."""
+        cdef Py_ssize_t before = source.shape[0], length = source.shape[1], after = source.shape[2]
+        check_shape("out", (out.shape[0], out.shape[1], out.shape[2]), (before, length, after))
+        self.check_length(length)
+        if before * after == 0:
+            return
+        cdef bint single = before * after == 1
+        if single and &source[0, 0, 0] == &out[0, 0, 0]:
+            source = np.array(source)
+        cdef Scratch work = Scratch(FILTER_WORK + length * (1 if single else 3 * loops.lanes))
+        with nogil:
+            loops.wavelet_transform(
+                &self.filters, inverse, &source[0, 0, 0], &out[0, 0, 0], before, length, after,
+                work.data,
+            )
+
+
+cdef class MatrixPlan(AxisPlan):
+    """A banded or dense matrix, given by its entries.
+
+    With `wavelet`, it applies to the inverse transform of the first `modes` coefficients.
+    """
+
+    def __cinit__(self, shape, rows, columns, values, WaveletFilters wavelet=None, modes=None):
+        nodes, length = shape
+        self.place(np.arange(nodes), length if wavelet is None else modes, padded(nodes))
+        pack_banded(self, &self.axis.matrix, nodes, length, rows, columns, values)
+        pack_banded(self, &self.axis.transpose, length, nodes, columns, rows, values)
+        self.axis.length = length
+        if wavelet is not None:
+            wavelet.check_length(length)
+            if modes > length:
+                raise ValueError(f"{modes} modes do not fit a transform of length {length}")
+            self.wavelet, self.axis.filters = wavelet, &wavelet.filters
+
+    @staticmethod
+    def dense(matrix):
+        rows, columns = np.indices(matrix.shape).reshape(2, -1)
+        return MatrixPlan(matrix.shape, rows, columns, matrix.ravel())
+
+
+cdef class GridPlan(Memory):
+    """The tensor product of one to three axes. Arrays have one flattened series in each row."""
+
+    def __cinit__(self, axes):
+        self.axes = tuple(axes)
+        if not 1 <= len(self.axes) <= 3:
+            raise ValueError(f"a grid has 1 to 3 axes, not {len(self.axes)}")
+        cdef Grid* grid = &self.grid
+        cdef AxisPlan plan
+        cdef Py_ssize_t rows = 1, d = len(self.axes)
+        for i, plan in enumerate(self.axes):
+            if plan is None or plan.axis.slot == NULL:
+                raise TypeError("axes must be TrigPlan or MatrixPlan objects")
+            grid.longest = max(
+                grid.longest, padded(max(plan.axis.slots + 1, plan.axis.modes, plan.axis.length))
+            )
+            if i == d - 1:
+                grid.inner = &plan.axis
+            elif i == 0:
+                grid.outer = &plan.axis
+            else:
+                grid.middle, rows = &plan.axis, plan.axis.nodes
+        self.shape = tuple([plan.modes for plan in self.axes])
+        self.nodes = tuple([plan.nodes for plan in self.axes])
+        self.node_count = math.prod(self.nodes)
+        grid.size = math.prod(self.shape)
+        grid.batch, grid.planes = loops.lanes, 1
+        if d > 1:
+            grid.batch, grid.rest = 1, grid.size // grid.outer.modes
+            grid.planes = (grid.outer.nodes + loops.lanes - 1) // loops.lanes
+            # The slack keeps the planes off a power-of-two stride, where they would share a
+            # few sets of the cache.
+            grid.plane_stride = padded(grid.rest) + 2
+        grid.lines = grid.planes * rows
+        grid.work = padded(FILTER_WORK + loops.lanes * (
+            4 * grid.longest + grid.planes * grid.plane_stride + rows * grid.inner.modes
+        ))
+
+    cdef Py_ssize_t packed_size(self) noexcept:
+        return self.grid.lines * self.grid.inner.slots * loops.lanes
+
+    cdef double* pack_all(self, arrays, Memory owner) except NULL:
+        cdef double* packed = owner.zeros(len(arrays) * self.packed_size())
+        cdef const double[::1] values
+        cdef Py_ssize_t i
+        for i in range(len(arrays)):
+            check_shape("values at the nodes", np.shape(arrays[i]), self.nodes)
+            values = np.ascontiguousarray(arrays[i], float).ravel()
+            loops.pack(&self.grid, &values[0], packed + i * self.packed_size())
+        return packed
+
+    def synthesize(self, const double[:, ::1] c, double[:, ::1] out=None):
+        """The values at the nodes."""
+        return self.apply(c, out, False)
+
+    def adjoint(self, const double[:, ::1] values, double[:, ::1] out=None):
+        """The transpose of `synthesize`."""
+        return self.apply(values, out, True)
+
+    def apply(self, const double[:, ::1] source, double[:, ::1] out, bint adjoint):
+        cdef const Grid* grid = &self.grid
+        cdef Py_ssize_t i = 0, used, count = source.shape[0]
+        widths = [self.node_count, grid.size] if adjoint else [grid.size, self.node_count]
+        if out is None:
+            out = np.empty((count, widths[1]))
+        check_shape("the input", (count, source.shape[1]), (count, widths[0]))
+        check_shape("out", (out.shape[0], out.shape[1]), (count, widths[1]))
+        cdef Scratch work = Scratch(grid.work + padded(grid.size * grid.batch))
+        cdef double* c = work.data + grid.work
+        with nogil:
+            while i < count:
+                used = min(grid.batch, count - i)
+                if adjoint:
+                    loops.adjoint(grid, &source[i, 0], c, used, work.data)
+                    store_rows(c, used, grid.size, grid.batch, &out[i, 0])
+                else:
+                    load_rows(&source[i, 0], used, grid.size, grid.batch, c)
+                    loops.synthesize(grid, c, &out[i, 0], used, work.data)
+                i += used
+        return out.base

@@ -1,0 +1,172 @@
+# Plans as the vector loops see them. A plan never changes once built, and its arrays belong to
+# the Python object that built it. Loops neither allocate nor raise: callers pass `work`.
+#
+# Vectors of coefficients have the layout [coefficient][batch], padded to a multiple of PAD.
+# In one dimension `batch` is the number of lanes and each lane is a separate series (a chain).
+# In two and three it is 1, and the lanes run over the nodes of the first axis.
+
+from libc.stdint cimport uint64_t
+
+cdef enum:
+    PAD = 8  # a multiple of every instruction set's lanes, and the rows in a Banded block
+    MAX_STAGES = 40
+    MAX_WIDTH = 24  # of a stencil
+    BATCH = 32  # points whose stencils are computed together
+    FILTER_WORK = 2592  # doubles in the four block buffers of a wavelet transform
+    SORT_CHUNK = 262144  # points ordered at a time before they touch a large grid
+    SORT_TILES = 4096
+
+cdef enum Link:
+    LOG_MASS  # M = log of the integral: densities
+    MASS  # M = the integral: Poisson processes
+
+cdef struct Banded:
+    # A matrix in blocks of PAD rows, each dense over its own range of columns.
+    Py_ssize_t blocks
+    const Py_ssize_t* first
+    const Py_ssize_t* count
+    const double* values
+
+cdef struct Trig:
+    # A real trigonometric sum as a sparse map into a spectrum, then a complex FFT.
+    Py_ssize_t points
+    int terms
+    const int* sources  # [points][terms]
+    const double* gains  # [points][terms][re, im]
+    const int* bins  # [modes][2], the transposed map
+    const double* bin_gains
+    int stages
+    int radix[MAX_STAGES]
+    const double* twiddles[MAX_STAGES]
+
+cdef struct Filters:
+    int moments
+    Py_ssize_t coarse
+    const double* analysis  # [moments][2][2] polyphase taps
+    const double* synthesis
+    const double* edges  # [left, right][low, high][moments][3 moments - 1], NULL if periodic
+    const double* rotation  # [coarse][coarse], from basis to scaling coefficients
+
+cdef struct Axis:
+    # From `modes` coefficients to a line of `slots` values, where node i is at slot[i].
+    Py_ssize_t modes, nodes, slots
+    const Py_ssize_t* slot  # padded with the spare index `slots`
+    const Trig* trig  # if NULL, the matrix applies
+    Banded matrix, transpose
+    const Filters* filters  # if not NULL, an inverse wavelet transform precedes the matrix
+    Py_ssize_t length  # of that transform
+
+cdef struct Grid:
+    # A tensor product of axes. Values at the nodes are "packed" as [line][slot][lane].
+    const Axis* outer  # NULL in one dimension
+    const Axis* middle  # NULL below three
+    const Axis* inner
+    Py_ssize_t batch, size, rest, planes, plane_stride, lines, longest, work
+
+cdef struct Integral:
+    # The sum over nodes of exp(series + covariates . beta + log weights).
+    const Grid* grid
+    const double* along  # log weights of the inner axis, [slot]
+    const double* across  # log weights of the other axes, [line][lane]
+    const double* field  # packed log weights that do not factorise, or NULL
+    const double* covariates  # [effects] packed grids
+    Py_ssize_t effects
+
+cdef struct Family:
+    # The log-likelihood sums . c - n M(c).
+    const Integral* integral
+    Link link
+    double n
+    const double* sums
+    double* work
+
+cdef struct Preconditioner:
+    # R = diagonal . (a map on the `head` coordinates) . (I + V stretch V').
+    Py_ssize_t length, batch, heads
+    const double* diagonal
+    const Py_ssize_t* head
+    Banded upper, lower  # a dense head, if batch > 1
+    const float* triangle  # a dense head, if batch = 1
+    const Grid* grid  # a symbol head: I + sum_j gains_j . adjoint . fields_j . synthesis
+    Py_ssize_t terms
+    const double* gains
+    const double* fields
+    Py_ssize_t rank
+    const double* directions
+    const double* stretch
+    Py_ssize_t work
+
+ctypedef void (*Likelihood)(
+    void* context, const double* c, double* value, double* gradient
+) noexcept nogil
+
+cdef struct Point:
+    double* z
+    double* c
+    double* force
+    double energy[PAD]  # minus the log posterior, in each lane
+
+cdef struct Chain:
+    Likelihood likelihood
+    void* context
+    const Preconditioner* root
+    const double* centre
+    const double* precision
+    Point current, proposal
+    double* momentum
+    double* work
+    uint64_t random[4 * PAD]
+
+cdef struct Transition:
+    double acceptance[PAD]
+    double error[PAD]  # change in the Hamiltonian along the trajectory
+    double hamiltonian[PAD]
+
+cdef struct Stencil:
+    # A point x lies in cell floor(scale x + shift), and touches `width` nodes from there on.
+    double scale, shift
+    Py_ssize_t cells
+    int width
+    int degree  # of the polynomials in `table`; negative for a wavelet's cascade
+    const double* table
+
+cdef struct Loops:
+    int lanes
+    void (*rows_to_lanes)(const double*, Py_ssize_t, Py_ssize_t, double*) noexcept nogil
+    void (*lanes_to_rows)(const double*, Py_ssize_t, Py_ssize_t, double*) noexcept nogil
+    void (*synthesize)(const Grid*, const double*, double*, Py_ssize_t, double*) noexcept nogil
+    void (*adjoint)(const Grid*, const double*, double*, Py_ssize_t, double*) noexcept nogil
+    void (*pack)(const Grid*, const double*, double*) noexcept nogil
+    void (*unpack)(const Grid*, const double*, double*) noexcept nogil
+    void (*integrate)(
+        const Integral*, const double*, double*, double*, double*, double*
+    ) noexcept nogil
+    void (*second_moment)(
+        const Integral*, const double*, const double*, double*, double*
+    ) noexcept nogil
+    Likelihood log_likelihood
+    void (*precondition)(
+        const Preconditioner*, const double*, const double*, double*, double*
+    ) noexcept nogil
+    void (*precondition_transpose)(const Preconditioner*, double*, double*) noexcept nogil
+    void (*start)(Chain*) noexcept nogil
+    void (*advance)(Chain*, Py_ssize_t, double, Transition*) noexcept nogil
+    void (*normals)(uint64_t*, double*, Py_ssize_t) noexcept nogil
+    void (*exponentiate)(double*, Py_ssize_t) noexcept nogil
+    void (*spread)(
+        const Stencil*, int, const double*, const double*, Py_ssize_t, double*, double*
+    ) noexcept nogil
+    void (*interpolate)(
+        const Stencil*, int, const double*, Py_ssize_t, const double*, double*
+    ) noexcept nogil
+    void (*stencils)(
+        const Stencil*, const double*, Py_ssize_t, Py_ssize_t, Py_ssize_t*, double*
+    ) noexcept nogil
+    void (*harmonics)(const double*, Py_ssize_t, Py_ssize_t, double*, double*) noexcept nogil
+    void (*wavelet_transform)(
+        const Filters*, bint, const double*, double*, Py_ssize_t, Py_ssize_t, Py_ssize_t, double*
+    ) noexcept nogil
+
+
+cdef inline Py_ssize_t padded(Py_ssize_t count) noexcept nogil:
+    return (count + PAD - 1) // PAD * PAD

@@ -1,0 +1,94 @@
+"""The posterior's Hessian, and its factor with a dense head."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import lapack
+
+from hscale._core.roots import Root
+from hscale.checks import Array
+from hscale.models.likelihood import Curvature
+
+LARGEST_HEAD = 4096
+
+
+class Hessian:
+    """H = I + sd F sd."""
+
+    def __init__(self, curvature: Curvature, sd: Array) -> None:
+        self.curvature, self.sd = curvature, sd
+
+    def product(self, rows: Array) -> Array:
+        """H times each row."""
+        return rows + self.sd * self.curvature.product(self.sd * rows)
+
+    @cached_property
+    def information(self) -> Array:
+        """The diagonal of H − I: each coefficient's precision from the data over the prior's."""
+        return self.sd**2 * self.curvature.diagonal
+
+    def informed(self, threshold: float, most: int) -> Array:
+        """The sorted indices of up to `most` coefficients with the highest information above it."""
+        head = np.flatnonzero(self.information > threshold)
+        if len(head) > most:
+            head = np.sort(head[np.argpartition(self.information[head], -most)[-most:]])
+        return head
+
+
+class Factor:
+    """An approximation to H that is exact on the `head` coordinates and diagonal on the rest."""
+
+    def __init__(self, hessian: Hessian, head: Array) -> None:
+        self.hessian, self.head = hessian, head
+        self.exact = len(head) == np.count_nonzero(hessian.sd)
+        # Scaling to a unit diagonal keeps the factor accurate over many orders of magnitude.
+        self.scaling = (1 + hessian.information) ** -0.5
+        weights = (hessian.sd * self.scaling)[head]
+        self.upper, ridge = np.zeros((0, 0)), 1e-14
+        while len(head):
+            block = hessian.curvature.block(head)
+            block *= weights
+            block *= weights[:, None]
+            block.flat[:: len(head) + 1] += self.scaling[head] ** 2 + ridge
+            self.upper, failed = lapack.dpotrf(block.T, overwrite_a=True)
+            if not failed:
+                break
+            # Rounding in F can outweigh the prior when the data are very precise.
+            self.exact, ridge = False, 100 * ridge
+            if ridge > 1:
+                raise OverflowError("the posterior's curvature is not finite")
+
+    def solve(self, rows: Array) -> Array:
+        """The inverse times each row."""
+        scaled = rows * self.scaling
+        if len(self.head):
+            scaled[:, self.head] = lapack.dpotrs(self.upper, scaled[:, self.head].T)[0].T
+        return scaled * self.scaling
+
+    @property
+    def log_determinant(self) -> float:
+        """Of the approximation."""
+        return 2 * float(np.log(self.upper.diagonal()).sum() - np.log(self.scaling).sum())
+
+    @cached_property
+    def triangle(self) -> Array:
+        """The inverse of the head's Cholesky factor."""
+        return lapack.dtrtri(self.upper)[0] if len(self.head) else self.upper
+
+    @property
+    def variances(self) -> Array:
+        """The diagonal of the inverse."""
+        variances = self.scaling**2
+        variances[self.head] *= np.einsum("ij,ij->i", self.triangle, self.triangle)
+        return variances
+
+    def whiten(self, rows: Array, transposed: bool = False) -> Array:
+        """W, or its transpose, times each row, where W Wᵀ is the inverse."""
+        rows = rows * self.scaling if transposed else rows.copy()
+        rows[:, self.head] = rows[:, self.head] @ (self.triangle if transposed else self.triangle.T)
+        return rows if transposed else rows * self.scaling
+
+    def root(self) -> Root:
+        """sd W, compiled for the sampler."""
+        batched = len(self.hessian.curvature.quadrature.axes) == 1
+        return Root(self.hessian.sd * self.scaling, batched, self.head, self.triangle)

@@ -1,0 +1,100 @@
+"""The posterior mode, by damped Newton steps. The posterior is strongly log-concave."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from hscale.checks import Array
+from hscale.inference.hessian import Factor, Hessian
+from hscale.inference.krylov import conjugate_gradients
+from hscale.models.likelihood import Likelihood
+
+_ALWAYS_DENSE = 100  # up to this many unknowns, a factor is cheaper than a few products with H
+_MOST_STEPS = 500
+
+
+@dataclass(frozen=True, eq=False)
+class Mode:
+    """The mode u, the log posterior there, its Hessian, and a factor of a recent Hessian."""
+
+    likelihood: Likelihood
+    u: Array
+    log_posterior: float
+    hessian: Hessian
+    factor: Factor
+
+    @property
+    def sd(self) -> Array:
+        """The prior's standard deviations."""
+        return self.hessian.sd
+
+    @property
+    def c(self) -> Array:
+        """The coefficients."""
+        return self.u * self.sd
+
+
+def cheap_head(likelihood: Likelihood) -> int:
+    """The size of a dense head whose product costs about as much as a gradient."""
+    return int(math.sqrt(20 * likelihood.quadrature.grid.node_count + 5000))
+
+
+def find_mode(
+    likelihood: Likelihood,
+    sd: Array,
+    start: Array | None = None,
+    tolerance: float = 1e-14,
+    factor: Factor | None = None,
+) -> Mode:
+    """The mode, to within about `tolerance` nats of log posterior.
+
+    `start` holds coefficients, and `factor` is one that suits a similar problem.
+    """
+    free = np.flatnonzero(sd)
+    u = np.zeros(len(sd))
+    u[free] = (_flat_start(likelihood) if start is None else start)[free] / sd[free]
+    curvature = likelihood.expand(sd * u)
+    value, decrement = curvature.value - u @ u / 2, math.inf
+    for _ in range(_MOST_STEPS):
+        hessian, gradient = Hessian(curvature, sd), sd * curvature.gradient - u
+        if len(free) <= _ALWAYS_DENSE:
+            factor = Factor(hessian, free)
+            step, stale = factor.solve(gradient[None])[0], False
+        else:
+            factor = factor or Factor(hessian, hessian.informed(1, cheap_head(likelihood)))
+            accuracy = 0.1 if decrement > 0.01 else 1e-3
+            (step,), used = conjugate_gradients(
+                hessian.product, factor.solve, gradient[None], accuracy, 200
+            )
+            stale = used > 5 + len(factor.head) / 40
+        previous, decrement = decrement, float(step @ gradient)
+        # Near the mode the decrement falls quadratically, until rounding stops it.
+        rounding = 1e-13 * abs(value) + 1e-3
+        if decrement < 2 * tolerance or previous / 2 < decrement < rounding:
+            return Mode(likelihood, u, value, hessian, factor)
+        for _ in range(200):
+            trial = u + step
+            curvature = likelihood.expand(sd * trial)
+            improved = curvature.value - trial @ trial / 2
+            if improved >= value + 0.1 * float(step @ gradient) - rounding:
+                break
+            step = step / 3
+        else:
+            break
+        u, value = trial, improved
+        if stale:
+            factor = None
+    raise ValueError(
+        "the posterior mode was not found: the prior's amplitude is too large for these data, or "
+        "the quadrature too coarse for them"
+    )
+
+
+def _flat_start(likelihood: Likelihood) -> Array:
+    """A constant θ that matches the number of points."""
+    c = np.zeros(len(likelihood.sums))
+    if not likelihood.normalised:
+        log_volume = likelihood.quadrature.log_integral(c[None])[0]
+        c[0] = math.log(max(likelihood.sums[0], 0.5) / likelihood.n) - log_volume
+    return c

@@ -1,0 +1,137 @@
+"""Running and tuning the chains."""
+
+import math
+import time
+from collections.abc import Callable
+from statistics import NormalDist
+
+import numpy as np
+
+from hscale._core import chains as core
+from hscale._core.roots import Root
+from hscale.checks import Array
+from hscale.inference.mode import Mode
+from hscale.runtime import Mapper
+
+DIVERGENCE = 1000  # an error in the Hamiltonian beyond which a trajectory counts as lost
+_QUARTER_TURN = math.pi / 2  # a trajectory of this length forgets a Gaussian state altogether
+_TARGET = 0.82  # acceptance rate, near the least cost of an independent draw
+_MOST_STEPS = 256
+_CALL_SECONDS = 0.1  # between looks at Ctrl-C and the progress bar
+
+
+class Sampler:
+    """Chains that start at the mode and share their schedule of trajectories.
+
+    Nothing that a chain does depends on the thread that runs it, or on where calls are cut.
+    """
+
+    def __init__(
+        self,
+        mode: Mode,
+        root: Root,
+        chains: int,
+        rng: np.random.Generator,
+        steps: int | None = None,
+    ) -> None:
+        likelihood, sd = mode.likelihood, mode.sd
+        self.chains, self.size, self.rng = chains, len(sd), rng
+        self.fixed_steps = steps
+        self.step_size = _QUARTER_TURN / (steps or 2)
+        self.gradients = 0
+        self._seconds_per_step = 1e-8 * likelihood.quadrature.grid.node_count * chains
+        precision = np.divide(1, sd**2, out=np.zeros_like(sd), where=sd > 0)
+        seeds = rng.integers(2**64, size=(chains, core.SEED_WORDS), dtype=np.uint64)
+        batch = core.lanes if len(likelihood.quadrature.axes) == 1 else 1
+        self._groups = [
+            (
+                slice(first, first + batch),
+                core.FamilyChains(
+                    likelihood.quadrature.plan,
+                    likelihood.normalised,
+                    likelihood.n,
+                    likelihood.sums,
+                    root,
+                    mode.c,
+                    precision,
+                    seeds[first : first + batch],
+                ),
+            )
+            for first in range(0, chains, batch)
+        ]
+
+    @property
+    def groups(self) -> int:
+        """The most threads that the chains can use."""
+        return len(self._groups)
+
+    def warm_up(self, transitions: int | None, each: Mapper, tick: Callable[[int], object]) -> None:
+        """Choose the step size, in short rounds until it settles or `transitions` are spent."""
+        length = max(4, math.ceil(24 / self.chains))
+        most = 20 * length if transitions is None else transitions
+        settled = spent = 0
+        while spent < most and (transitions is not None or settled < self._rounds_needed()):
+            report = self.run(min(length, most - spent), each, lambda _: tick(0))
+            spent += length
+            # The error in the Hamiltonian is about N(μ, 2μ), with μ proportional to step_size⁴.
+            rate = min(max(report["acceptance_rate"].mean(), 0.02), 0.995)
+            change = math.sqrt(NormalDist().inv_cdf(_TARGET / 2) / NormalDist().inv_cdf(rate / 2))
+            settled = settled + 1 if change > 0.6 else 0
+            self.step_size *= min(max(change, 0.4), 1.5) ** (1 / max(settled, 1))
+            self.step_size = min(max(self.step_size, _QUARTER_TURN / _MOST_STEPS), _QUARTER_TURN)
+
+    def _rounds_needed(self) -> int:
+        if self.fixed_steps is not None:  # short trajectories take a while to leave the mode
+            return max(4, math.ceil(2 / (self.fixed_steps * self.step_size) ** 2))
+        return 4 if self.step_size > 0.35 else 8
+
+    def _schedule(self, count: int) -> tuple[Array, Array]:
+        """Steps and angles, jittered so that no direction resonates with the trajectory."""
+        jitter = self.rng.uniform(0.87, 1.13, count)
+        if self.fixed_steps is not None:
+            angle = min(self.step_size, _QUARTER_TURN / self.fixed_steps)
+            return np.full(count, self.fixed_steps), angle * jitter
+        mean_steps = _QUARTER_TURN / self.step_size
+        if mean_steps > 3:  # far from Gaussian: now and then, steps small enough for a steep wall
+            mean_steps = mean_steps * self.rng.choice([0.9, 2], count, p=[0.88, 0.12])
+        steps = np.maximum(np.floor(mean_steps + self.rng.uniform(0.4, 0.9, count)), 1)
+        return steps.astype(np.intp), _QUARTER_TURN * jitter / steps
+
+    def run(
+        self,
+        count: int,
+        each: Mapper,
+        tick: Callable[[int], object],
+        out: Array | None = None,
+        thin: int = 1,
+    ) -> dict[str, Array]:
+        """Advance every chain by `count` draws, written to `out`, and report on each draw."""
+        steps, angles = self._schedule(count * thin)
+        reports = np.empty((self.chains, count * thin, len(core.REPORT)))
+        cost, first = np.cumsum(steps), 0
+        while first < len(steps):
+            budget = cost[first] + _CALL_SECONDS / self._seconds_per_step
+            last = int(np.searchsorted(cost, budget, side="right"))
+
+            def advance(group: tuple, part: slice = slice(first, last)) -> None:
+                chains, state = group
+                kept = None if out is None else out[chains, part.start // thin : part.stop // thin]
+                state.run(steps[part], angles[part], reports[chains, part], kept, thin, part.start)
+
+            began = time.perf_counter()
+            list(each(advance, self._groups))
+            self._seconds_per_step = (time.perf_counter() - began + 1e-6) / steps[first:last].sum()
+            tick(self.chains * (last // thin - first // thin))
+            first = last
+        self.gradients += self.chains * int(steps.sum())
+
+        by_draw = np.moveaxis(reports.reshape(self.chains, count, thin, -1), -1, 0)
+        named = dict(zip(core.REPORT, by_draw, strict=True))
+        return {
+            "lp": named["lp"][..., -1],
+            "energy": named["energy"][..., -1],
+            "acceptance_rate": named["acceptance_rate"].mean(axis=-1),
+            "diverging": (named["energy_error"] > DIVERGENCE).any(axis=-1),
+            "step_size": np.tile(angles[thin - 1 :: thin], (self.chains, 1)),
+            "n_steps": np.tile(steps.reshape(count, thin).sum(axis=1), (self.chains, 1)),
+        }

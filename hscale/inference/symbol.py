@@ -1,0 +1,101 @@
+"""The symbol of the Hessian, and the preconditioner that needs no matrix.
+
+With ρ(x) the expected count per unit volume, H acts on a wave of index k near x as multiplication
+by 1 + ρ(x) sd_k². The inverse square root of that is separated into a few products of a function
+of k and a function of x, each of which costs one fast transform.
+"""
+
+import numpy as np
+
+from hscale._core.plans import GridPlan
+from hscale._core.roots import Root
+from hscale.checks import Array
+from hscale.inference.hessian import Hessian
+from hscale.inference.krylov import lanczos
+from hscale.scales.basis import NodalBasis
+
+_LEVELS = 48  # of log ρ and of log sd, in the table that is separated
+_ACCURACY = 0.03  # relative, of the separated symbol
+_MOST_TERMS = 6
+_NEGLIGIBLE = 0.05  # ρ sd² below which a coefficient is left to the diagonal
+_LANCZOS_STEPS = 24
+
+
+def symbol_root(hessian: Hessian) -> Root | None:
+    """A preconditioner from the symbol, or None if its spectrum shows it to be unsound."""
+    quadrature, sd = hessian.curvature.quadrature, hessian.sd
+    shape, masses = quadrature.grid.shape, hessian.curvature.masses
+    # The rate that a typical point sees decides how far out the symbol differs from the diagonal.
+    typical = np.vdot(masses, masses) / masses.sum() * _cells(quadrature.axes)
+    series_sd = sd[: quadrature.modes].reshape(shape)
+    reach = np.argwhere(typical * series_sd**2 > _NEGLIGIBLE).max(axis=0, initial=1) + 1
+    axes = [
+        axis.harmonic.leading(count)  # type: ignore[union-attr]
+        for axis, count in zip(quadrature.axes, reach, strict=True)
+    ]
+    grid = GridPlan([axis.plan for axis in axes])
+    head = np.ravel_multi_index(np.indices(grid.shape).reshape(len(axes), -1), shape)
+    rate = _coarsen(masses, quadrature.axes, axes)
+
+    variance, mean_rate = sd[head] ** 2, rate.mean()
+    gains, fields = _separate(rate, variance, mean_rate)
+    diagonal = sd * (1 + hessian.information) ** -0.5
+    diagonal[head] = sd[head] * (1 + mean_rate * variance) ** -0.5
+    parts = (diagonal, len(axes) == 1, head, None, (grid, gains, fields / grid.node_count))
+    return _corrected(hessian, parts)
+
+
+def _cells(axes: tuple[NodalBasis, ...]) -> float:
+    """The number of nodes per unit volume."""
+    return float(np.prod([1 / np.ptp(a.nodes[:2]) if len(a.nodes) > 1 else 1 for a in axes]))
+
+
+def _coarsen(masses: Array, fine: tuple[NodalBasis, ...], coarse: list[NodalBasis]) -> Array:
+    """The rate ρ in each cell of the coarse grid."""
+    for position, (old, new) in enumerate(zip(fine, coarse, strict=True)):
+        count, half = len(new.nodes), 0.5 / _cells((old,))
+        edges = np.append(old.nodes - half, old.nodes[-1] + half)
+        where = np.interp(np.linspace(0, 1, count + 1), edges, np.arange(len(edges)))
+        below = np.minimum(where.astype(int), len(old.nodes) - 1)
+        masses = np.moveaxis(masses, position, -1)
+        cumulative = masses.cumsum(axis=-1)[..., below] - (below + 1 - where) * masses[..., below]
+        masses = np.moveaxis(np.diff(cumulative) * count, -1, position)
+    return np.maximum(masses, 0)
+
+
+def _separate(rate: Array, variance: Array, mean_rate: float) -> tuple[Array, Array]:
+    """Gains and fields with 1 + Σ_j gain_j(k) field_j(x) ≈ √((1 + ρ̄ sd²) / (1 + ρ sd²))."""
+    # Where the rate is far below its mean the symbol is huge and varies too fast to be trusted.
+    log_rate = np.log(np.maximum(rate, 1e-3 * mean_rate))
+    log_variance = np.log(np.clip(mean_rate * variance, 1e-4, 1e6) / mean_rate)
+    rates = np.linspace(log_rate.min(), log_rate.max() + 1e-9, _LEVELS)
+    variances = np.linspace(log_variance.min(), log_variance.max() + 1e-9, _LEVELS)[:, None]
+    ratio = np.sqrt((1 + mean_rate * np.exp(variances)) / (1 + np.exp(variances + rates)))
+    weights = np.sqrt(ratio[-1])  # so that errors are small relative to the symbol
+    left, values, right = np.linalg.svd((ratio - 1) / weights)
+    left, right = left * values, right * weights
+    for terms in range(1, _MOST_TERMS + 1):
+        if np.abs((1 + left[:, :terms] @ right[:terms]) / ratio - 1).max() < _ACCURACY:
+            break
+    gains = [np.interp(log_variance, variances[:, 0], column) for column in left.T[:terms]]
+    return np.array(gains), np.array([np.interp(log_rate, rates, row) for row in right[:terms]])
+
+
+def _corrected(hessian: Hessian, parts: tuple) -> Root | None:
+    """Stretch the few directions in which Rᵀ H R is far from 1, and check that none is left.
+
+    Those come from a density's normalisation, from covariates and from sharp edges of ρ.
+    """
+    root, sd = Root(*parts), hessian.sd
+    precision = np.divide(1, sd**2, out=np.zeros_like(sd), where=sd > 0)
+
+    def whitened(z: Array) -> Array:
+        c = root.apply(z)
+        return root.apply(precision * c + hessian.curvature.product(c), transposed=True)
+
+    start = root.apply(np.random.default_rng(0).standard_normal((1, len(sd))) * precision**0.5, True)
+    (values,), (vectors,), (basis,) = lanczos(whitened, start, min(_LANCZOS_STEPS, len(sd)))
+    if not values[0] > 1e-4:
+        return None
+    outlying = np.abs(np.log(values)) > np.log(2)
+    return Root(*parts, vectors.T[outlying] @ basis, values[outlying] ** -0.5 - 1)

@@ -1,0 +1,1 @@
+"""What is done with draws: diagnostics, random functions and bands."""

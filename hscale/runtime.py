@@ -1,0 +1,80 @@
+"""Threads and progress bars."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ContextDecorator, contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+import scipy.linalg  # noqa: F401  (its BLAS has to be loaded before threadpoolctl looks)
+from threadpoolctl import ThreadpoolController
+
+from hscale.checks import integer
+
+T = TypeVar("T")
+Mapper = Callable[[Callable[[Any], T], Iterable[Any]], Iterable[T]]
+
+
+@cache
+def _controller() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+class _SerialBlas(ContextDecorator):
+    """Holds BLAS to one thread for as long as any caller, on any thread, is inside.
+
+    Its threads would compete with ours, and their number would change results in the last bit.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._callers = 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._callers:
+                self._limits = _controller().limit(limits=1, user_api="blas")
+            self._callers += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._callers -= 1
+            if not self._callers:
+                self._limits.restore_original_limits()
+
+
+serial_blas = _SerialBlas()
+
+
+def thread_count(threads: int | None) -> int:
+    """The number of threads for a `threads` argument: by default one for each core, up to 8."""
+    return min(os.cpu_count() or 1, 8) if threads is None else integer("threads", threads)
+
+
+@contextmanager
+def thread_map(threads: int) -> Iterator[Mapper[Any]]:
+    """A `map` that runs on this many threads. On Ctrl-C, tasks not yet begun are dropped."""
+    with serial_blas:
+        if threads <= 1:
+            yield map
+            return
+        pool = ThreadPoolExecutor(threads)
+        try:
+            yield pool.map
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def progress_bar(progress: bool | None, description: str, total: int | None = None) -> Any:
+    """A tqdm bar. Unless `progress` says otherwise, it appears once work has taken two seconds."""
+    from tqdm import tqdm
+
+    return tqdm(
+        desc=description,
+        total=total,
+        disable=progress is not None and not progress,
+        delay=0 if progress else 2,
+        leave=False,
+    )

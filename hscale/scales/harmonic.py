@@ -1,0 +1,112 @@
+"""What the cosine and Fourier bases share: each function is Re(gain · exp(i ω x))."""
+
+from abc import abstractmethod
+from dataclasses import replace
+from functools import cache, lru_cache
+from typing import ClassVar
+
+import numpy as np
+
+from hscale._core.plans import TrigPlan, fft_radices
+from hscale._core.points import StencilTable, harmonics
+from hscale.checks import Array, check_memory
+from hscale.scales.basis import Basis, LatticeAxis, NodalBasis
+
+
+def fast_size(least: float, multiple: int = 2) -> int:
+    """The smallest multiple of `multiple`, from `least` up, that has a fast transform."""
+    size = multiple * int(np.ceil(least / multiple))
+    while fft_radices(size) is None:
+        size += multiple
+    return size
+
+
+class HarmonicBasis(Basis):
+    """Functions Re(gain_k exp(2πi harmonic_k x / period))."""
+
+    period: ClassVar[int]
+
+    @property
+    @abstractmethod
+    def harmonics(self) -> Array:
+        """The whole number of cycles that each function makes in one period."""
+
+    @property
+    @abstractmethod
+    def gains(self) -> Array:
+        """The complex amplitude of each function."""
+
+    @abstractmethod
+    def midpoint_plan(self, cells: int, chosen: Array) -> TrigPlan:
+        """The fast transform to the chosen midpoints of `cells` equal cells."""
+
+    @property
+    def frequencies(self) -> Array:
+        return 2 * np.pi / self.period * self.harmonics
+
+    def design(self, x: Array, derivative: int = 0) -> Array:
+        tables = harmonics(2 * np.pi / self.period * x, self.harmonics[-1] + 1)
+        gains = self.gains * 1j ** (derivative % 4) * self.frequencies**derivative
+        # Each gain is real or imaginary, so each function is one row of one table.
+        design = tables[(gains.imag != 0).astype(int), self.harmonics]
+        design *= (gains.real - gains.imag)[:, None]
+        return design.T
+
+    def on_midpoints(self, cells: int, chosen: Array, weights: Array) -> NodalBasis:
+        """The basis at some of the midpoints of `cells` equal cells."""
+        nodes, log_weights = (chosen + 0.5) / cells, np.log(weights)
+        if fft_radices(cells) is not None:
+            return NodalBasis(self.midpoint_plan(cells, chosen), nodes, log_weights, self)
+        check_memory(
+            8 * cells * self.size,
+            f"a table of {self.size} functions at {cells} nodes",
+            "let oversampling times the size be twice a product of 2, 3 and 5",
+        )
+        plan = NodalBasis.tabulated(self.design(nodes), nodes, log_weights).plan
+        return NodalBasis(plan, nodes, log_weights, self)
+
+    def quadrature(self, oversampling: int) -> NodalBasis:
+        return _midpoint_rule(self, oversampling * self.size)
+
+    def uniform(self, least: float) -> NodalBasis:
+        """The midpoint rule with at least this many nodes, and a fast transform."""
+        return _midpoint_rule(self, fast_size(least))
+
+    def leading(self, count: int) -> NodalBasis:
+        """About `count` of the first functions, on the smallest grid that keeps them orthogonal."""
+        cells = fast_size(min(count, self.size) + self.periodic)
+        return _midpoint_rule(replace(self, size=min(self.size, cells - self.periodic)), cells)
+
+    def lattice(self, derivative: int, refinement: int) -> LatticeAxis:
+        return _lattice(self, derivative, refinement)
+
+
+@lru_cache(maxsize=16)
+def _midpoint_rule(basis: HarmonicBasis, cells: int) -> NodalBasis:
+    return basis.on_midpoints(cells, np.arange(cells), np.full(cells, 1 / cells))
+
+
+@lru_cache(maxsize=16)
+def _lattice(basis: HarmonicBasis, derivative: int, refinement: int) -> LatticeAxis:
+    """A non-uniform FFT: the grid holds the series divided by the stencil's Fourier transform."""
+    width = 8 if refinement >= 4 else 16
+    table, beta = _kaiser_bessel(width, refinement)
+    cells = fast_size(refinement * basis.size)
+    root = np.sqrt(beta**2 - (basis.frequencies * width / (2 * cells)) ** 2)
+    gains = basis.gains * (1j * basis.frequencies) ** derivative
+    gains *= root * np.i0(beta) / (width * np.sinh(root))
+    positions = np.arange(cells + width - 1) - (width // 2 - 1)
+    return LatticeAxis(
+        TrigPlan(basis.period * cells, basis.harmonics, gains, positions), table, cells
+    )
+
+
+@cache
+def _kaiser_bessel(width: int, refinement: int) -> tuple[StencilTable, float]:
+    # This shape puts the highest frequency's alias at the first zero of the kernel's transform.
+    beta = np.pi * np.sqrt((width * (1 - 0.5 / refinement)) ** 2 - 0.8)
+    degree = 10 if width == 8 else 14
+    t = np.polynomial.chebyshev.chebpts1(degree + 1)
+    distance = (t[:, None] + 1) / 2 + (width // 2 - 1) - np.arange(width)
+    kernel = np.i0(beta * np.sqrt(1 - (2 * distance / width) ** 2)) / np.i0(beta)
+    return StencilTable(np.linalg.solve(np.vander(t), kernel)), beta

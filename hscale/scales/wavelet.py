@@ -1,0 +1,149 @@
+"""The wavelet scale of the contraction paper's Example 2.2."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+from scipy import sparse
+
+from hscale._core.plans import GridPlan, MatrixPlan
+from hscale._core.points import Lattice
+from hscale.checks import Array
+from hscale.scales import daubechies
+from hscale.scales.basis import Basis, LatticeAxis, NodalBasis
+from hscale.scales.rules import gregory_weights
+from hscale.scales.scale import Scale, as_shape, frozen
+
+
+@dataclass(frozen=True)
+class WaveletBasis(Basis):
+    """A coarse block that starts with the Legendre polynomials, then wavelets level by level."""
+
+    moments: int = 8
+    periodised: bool = False
+
+    @property
+    def periodic(self) -> bool:
+        return self.periodised
+
+    @property
+    def cells(self) -> int:
+        """The number of scaling functions at the first level that spans the whole basis."""
+        return max(1 << (self.size - 1).bit_length(), daubechies.coarse_size(self.moments))
+
+    @property
+    def frequencies(self) -> Array:
+        index = np.arange(self.size)
+        level = np.frexp(index)[1] - 1
+        graded = 2 if self.periodic else daubechies.coarse_size(self.moments)
+        return np.where(index < graded, index, 1.5 * 2.0**level - 1)
+
+    def design(self, x: Array, derivative: int = 0) -> Array:
+        axis = self.lattice(derivative, 1)
+        first, weights = Lattice([(axis.table, axis.cells, axis.cells, 0)]).weights(x)
+        rows = np.zeros((len(x), axis.plan.nodes))
+        np.put_along_axis(rows, first[:, None] + np.arange(axis.table.width), weights, axis=1)
+        return GridPlan([axis.plan]).adjoint(rows)
+
+    def quadrature(self, oversampling: int) -> NodalBasis:
+        return _quadrature(self, oversampling)
+
+    def lattice(self, derivative: int, refinement: int) -> LatticeAxis:
+        return _lattice(self, derivative)
+
+    def projection(self, d: int) -> NodalBasis:
+        return self.quadrature(min(64, max(4, (2**18, 2**11, 2**8)[d - 1] // self.cells)))
+
+    def translates(self, derivative: int) -> sparse.csr_array:
+        """From scaling coefficients to the multipliers of the translates in `daubechies.stencil`."""
+        cells, n = self.cells, self.moments
+        if self.periodic:
+            index = np.arange(1 - n, cells + n - 1) % cells
+            extended = sparse.eye_array(cells, format="csr")[index]
+        else:
+            left, right = daubechies.tables(n)["extension"]
+            blocks = [left.T, sparse.eye_array(cells - 2 * n), right.T[::-1, ::-1]]
+            extended = sparse.csr_array(sparse.block_diag(blocks))
+        for _ in range(derivative):
+            extended = extended[1:] - extended[:-1]
+        return extended * cells ** (derivative + 0.5)
+
+    def plan(self, matrix: sparse.csr_array, nodes: int) -> MatrixPlan:
+        """The inverse transform, followed by a matrix with at most `nodes` rows."""
+        entries, filters = matrix.tocoo(), daubechies.filters(self.moments, self.periodic)
+        shape = (nodes, self.cells)
+        return MatrixPlan(shape, entries.row, entries.col, entries.data, filters, self.size)
+
+
+@lru_cache(maxsize=16)
+def _lattice(basis: WaveletBasis, derivative: int) -> LatticeAxis:
+    table = daubechies.stencil(basis.moments, derivative)
+    plan = basis.plan(basis.translates(derivative), basis.cells + table.width - 1)
+    return LatticeAxis(plan, table, basis.cells)
+
+
+@lru_cache(maxsize=16)
+def _quadrature(basis: WaveletBasis, oversampling: int) -> NodalBasis:
+    """Evenly spaced nodes, at which the series is exact: scaling coefficients are not samples."""
+    steps, taps = oversampling * basis.cells, 2 * basis.moments - 1
+    nodes = np.arange(steps + (not basis.periodic)) / steps
+    weights = np.ones(steps) if basis.periodic else gregory_weights(steps + 1, midpoints=False)
+    table = daubechies.stencil(basis.moments, 0)
+    first, values = Lattice([(table, basis.cells, basis.cells, 0)]).weights(nodes)
+    columns = first[:, None] + np.arange(taps)
+    sampling = sparse.csr_array(
+        (values[:, :taps].ravel(), columns.ravel(), taps * np.arange(len(nodes) + 1))
+    )
+    plan = basis.plan(sampling @ basis.translates(0), len(nodes))
+    return NodalBasis(plan, nodes, np.log(weights / steps))
+
+
+class WaveletScale(Scale):
+    """Tensor products of boundary-corrected Daubechies wavelets on the unit cube.
+
+    On each axis the first `moments` functions are the Legendre polynomials. The rest of the coarse
+    block follows, and then the wavelets, by level and from left to right. In one dimension the
+    eigenvalues are 1, 2, 3, …. In d dimensions λ^d is a function's rank by frequency, and ties
+    share their mean rank.
+
+    Parameters
+    ----------
+    shape : int or sequence of int
+        The number of functions on each of one to three axes. Powers of two give whole levels.
+    moments : int
+        Vanishing moments, from 2 to 10. Derivatives of order 1, 2 and 3 need 3, 6 and 9.
+    periodic : bool
+        Use periodised wavelets, on the torus.
+
+    Examples
+    --------
+    >>> scale = hs.WaveletScale(32)
+    >>> cubic = scale.project(lambda x: x**3)
+    >>> print(scale.evaluate(cubic, 1.0, derivative=2).round(6))
+    6.0
+    """
+
+    def __init__(self, shape: int | Sequence[int], moments: int = 8, periodic: bool = False):
+        self.moments, self.periodic = daubechies.check_moments(moments), bool(periodic)
+        sizes = as_shape(shape)
+        super().__init__([WaveletBasis(size, self.moments, self.periodic) for size in sizes])
+
+    @cached_property
+    def eigenvalues(self) -> Array:
+        if self.d == 1:
+            return frozen(np.arange(1.0, self.size + 1))
+        _, tie, ties = np.unique(self._frequency_squared(), return_inverse=True, return_counts=True)
+        ranks = np.cumsum(ties) - (ties - 1) / 2
+        return frozen(ranks[tie].reshape(self.shape) ** (1 / self.d))
+
+    def squared_frequencies(self) -> list[Array]:
+        excess = (self.eigenvalues**2 - 1) / np.maximum(self._frequency_squared(), 1)
+        return [excess * share for share in super().squared_frequencies()]
+
+    def _frequency_squared(self) -> Array:
+        return np.asarray(sum(super().squared_frequencies()))
+
+    def __repr__(self) -> str:
+        periodic = ", periodic=True" if self.periodic else ""
+        return f"WaveletScale({self.shape}, moments={self.moments}{periodic})"

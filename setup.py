@@ -1,0 +1,55 @@
+"""Build `_core/` as `hscale._core`. Everything else is in pyproject.toml."""
+
+import os
+import platform
+import shutil
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+VARIANTS = {"baseline": []}
+if platform.machine() == "x86_64":
+    VARIANTS["avx2"] = ["-mavx2", "-mfma"]
+    VARIANTS["avx512"] = ["-mavx512f", "-mavx512dq", "-mfma"]
+# The loops pass literal radices and widths to inline functions, and rely on their being folded.
+INLINE = ("CYTHON_INLINE", "inline __attribute__((always_inline))")
+FLAGS = ["-O3", "-g0", "-ffp-contract=fast", "-fno-math-errno", "-fno-wrapv"]
+
+# Cython finds a module's .pxd file by its folder, so the folder has to match the package name.
+stage = Path("build/stage")
+core = stage / "hscale/_core"
+shutil.rmtree(core, ignore_errors=True)
+shutil.copytree("_core", core, ignore=shutil.ignore_patterns("*.so", "__pycache__"))
+(stage / "hscale/__init__.py").touch()
+
+
+def extension(source):
+    variant = source.stem in VARIANTS
+    return Extension(
+        f"hscale._core.{source.stem}",
+        [str(source)],
+        include_dirs=[str(core)],
+        define_macros=[INLINE] if variant else [],
+        extra_compile_args=FLAGS + VARIANTS[source.stem] if variant else ["-O2", "-g0"],
+    )
+
+
+skipped = {"avx2", "avx512"} - VARIANTS.keys()
+setup(
+    ext_modules=cythonize(
+        [extension(source) for source in sorted(core.glob("*.pyx")) if source.stem not in skipped],
+        build_dir="build/c",
+        include_path=[str(stage)],
+        compiler_directives={
+            "language_level": 3,
+            "auto_pickle": False,
+            "boundscheck": False,
+            "wraparound": False,
+            "cdivision": True,
+            "initializedcheck": False,
+            "freethreading_compatible": True,
+        },
+    ),
+    options={"build_ext": {"parallel": os.cpu_count()}},
+)
