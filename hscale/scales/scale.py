@@ -168,15 +168,24 @@ class Scale:
             raise TypeError(f"function must be callable, not {type(function).__name__}")
         axes = [basis.projection(self.d) for basis in self.bases]
         points = mesh([axis.nodes for axis in axes])
-        values = checks.finite("function's result", function(points if self.d > 1 else points[:, 0]))
+        result = function(points if self.d > 1 else points[:, 0])
+        values = checks.finite("function's result", result)
         if values.shape not in [(), (len(points),)]:
             raise ValueError(
                 f"function must return one value for each of {len(points)} points, "
                 f"not an array of shape {values.shape}"
             )
         weights = np.exp(sum(np.ix_(*[axis.log_weights for axis in axes]))).reshape(1, -1)
-        sums = GridPlan([axis.plan for axis in axes]).adjoint(weights * values)
-        return _representable(sums).reshape(self.shape)
+        grid = GridPlan([axis.plan for axis in axes])
+        c = _representable(grid.adjoint(weights * values))
+        # A rule is not exact for products of rough wavelets. Refining towards its least-squares
+        # fit still reproduces whatever lies in the span.
+        for _ in range(30):
+            correction = grid.adjoint(weights * (values - grid.synthesize(c)))
+            c += correction
+            if np.abs(correction).max() <= 1e-14 * np.abs(c).max():
+                break
+        return _representable(c).reshape(self.shape)
 
     def _lattice(self, order: Order, refinement: int) -> tuple[GridPlan, Lattice]:
         axes = [basis.lattice(s, refinement) for basis, s in zip(self.bases, order, strict=True)]
