@@ -36,31 +36,37 @@ cdef class StencilTable(Memory):
         return self.stencil.width
 
 
-cdef class Lattice:
-    """A regular grid in one to three dimensions.
+cdef class Lattice(Memory):
+    """A grid in one to three dimensions. Each axis is (table, cells) or (table, edges).
 
-    Each axis is (table, cells, scale, shift): x lies in cell floor(scale x + shift), clamped to
-    the range of cells, and touches `table.width` nodes from that index on.
+    Equal `cells` divide [0, 1], and a point touches `table.width` nodes from its cell's index on.
+    Between `edges` lie unequal panels, each with `table.width` nodes of its own.
     """
 
     cdef Stencil stencils[3]
-    cdef list tables
     cdef int d
     cdef readonly tuple nodes
 
     def __cinit__(self, axes):
         cdef StencilTable table
+        cdef Stencil* stencil
         if not 1 <= len(axes) <= 3:
             raise ValueError(f"a lattice has 1 to 3 axes, not {len(axes)}")
-        self.d, self.tables, self.nodes = len(axes), [], ()
-        for a, (table, cells, scale, shift) in enumerate(axes):
-            if table is None or cells < 1:
-                raise ValueError("each axis needs a table and at least one cell")
-            self.tables.append(table)
-            self.stencils[a] = table.stencil
-            self.stencils[a].cells, self.stencils[a].scale = cells, scale
-            self.stencils[a].shift = shift
-            self.nodes += (cells + table.stencil.width - 1,)
+        self.d, self.nodes = len(axes), ()
+        for a, (table, cells) in enumerate(axes):
+            if table is None:
+                raise TypeError("each axis needs a StencilTable")
+            self.blocks.append(table)
+            stencil = &self.stencils[a]
+            stencil[0] = table.stencil
+            if np.ndim(cells):
+                stencil.cells, stencil.edges = len(cells) - 1, <double*>self.copy(cells, float)
+                stencil.nodes = stencil.cells * stencil.width
+            else:
+                stencil.cells, stencil.nodes = cells, cells + stencil.width - 1
+            if stencil.cells < 1:
+                raise ValueError("each axis needs at least one cell")
+            self.nodes += (stencil.nodes,)
 
     def spread(self, const double[:, ::1] points, const double[::1] masses, double[::1] grid):
         """Add each point's mass, or 1 if `masses` is None, to the flattened grid."""

@@ -1,15 +1,20 @@
 # Between scattered points and a regular grid, through a short stencil on each axis.
-# The grid has cells + width - 1 nodes on each axis. Cells are clamped, so no input leaves it.
+# Cells are clamped, so no input leaves the grid.
 
 cdef enum:
     DIGIT_GROUPS = 7  # of 8 binary digits each: all that a double has
     LARGE_GRID = 65536  # nodes; beyond the second cache it pays to order the points
 
 
-cdef inline Py_ssize_t cell_of(const Stencil* stencil, double position) noexcept nogil:
-    if not position > 0:
-        return 0
-    return <Py_ssize_t>min(position, <double>(stencil.cells - 1))
+cdef inline Py_ssize_t cell_of(const Stencil* stencil, double x) noexcept nogil:
+    cdef Py_ssize_t half, cell = 0, remaining = stencil.cells
+    if stencil.edges == NULL:
+        return <Py_ssize_t>min(x * stencil.cells, stencil.cells - 1.0) if x > 0 else 0
+    while remaining > 1:  # a binary search with no branch on the data
+        half = remaining >> 1
+        cell += half * (stencil.edges[cell + half] <= x)
+        remaining -= half
+    return cell
 
 
 cdef inline void polynomial_weights(
@@ -76,14 +81,17 @@ cdef void stencils(
     const Stencil* stencil, const double* x, Py_ssize_t stride, Py_ssize_t count,
     Py_ssize_t* cells, double* weights,
 ) noexcept nogil:
-    """The cells and weights of up to BATCH points; `weights` has room for BATCH."""
+    """The first nodes and the weights of up to BATCH points; `weights` has room for BATCH."""
     cdef double offsets[BATCH]
-    cdef double position
-    cdef Py_ssize_t i
+    cdef Stencil axis = stencil[0]
+    cdef Py_ssize_t i, cell
     for i in range(count):
-        position = x[i * stride] * stencil.scale + stencil.shift
-        cells[i] = cell_of(stencil, position)
-        offsets[i] = position - cells[i]
+        cell = cell_of(&axis, x[i * stride])
+        if axis.edges == NULL:
+            cells[i], offsets[i] = cell, x[i * stride] * axis.cells - cell
+        else:
+            cells[i], offsets[i] = cell * axis.width, x[i * stride] - axis.edges[cell]
+            offsets[i] /= axis.edges[cell + 1] - axis.edges[cell]
     if stencil.degree >= 0:
         if stencil.width == 8:
             polynomial_weights(stencil, 8, offsets, count, weights)
@@ -123,7 +131,7 @@ cdef void find_patches(
             stencils(axes + k, points + k, d, count, cells, patches.weights[a])
             for i in range(count):
                 patches.corner[i] += cells[i] * stride
-            stride *= axes[k].cells + axes[k].width - 1
+            stride *= axes[k].nodes
         else:
             for i in range(count):
                 patches.weights[a][i] = 1
@@ -216,7 +224,7 @@ cdef void order_by_tile(
     for i in range(count):
         tile = 0
         for a in range(d):
-            cell = cell_of(axes + a, points[i * d + a] * axes[a].scale + axes[a].shift)
+            cell = cell_of(axes + a, points[i * d + a])
             tile = tile * per_axis + <int>(cell >> shifts[a])
         place[i] = tile
         starts[tile + 1] += 1
@@ -241,7 +249,7 @@ cdef void spread(
     cdef int* place = <int*>(work + (d + 1) * room)
     cdef int a
     for a in range(d):
-        nodes *= axes[a].cells
+        nodes *= axes[a].nodes
     if d == 1 or nodes < LARGE_GRID:
         spread_in_order(axes, d, points, masses, count, grid)
         return

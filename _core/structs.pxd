@@ -123,9 +123,10 @@ cdef struct Transition:
     double hamiltonian[PAD]
 
 cdef struct Stencil:
-    # A point x lies in cell floor(scale x + shift), and touches `width` nodes from there on.
-    double scale, shift
-    Py_ssize_t cells
+    # Equal cells divide [0, 1], and a point touches `width` nodes from its cell's index on.
+    # With `edges`, the cells are unequal panels, each of which has `width` nodes of its own.
+    Py_ssize_t cells, nodes
+    const double* edges
     int width
     int degree  # of the polynomials in `table`; negative for a wavelet's cascade
     const double* table

@@ -10,3 +10,4 @@ from hscale.models import DensityModel, PoissonModel, Statistic, WhiteNoiseModel
 from hscale.posterior.draws import Posterior
 from hscale.priors import GaussianPrior
 from hscale.scales import CosineScale, FourierScale, WaveletScale
+from hscale.fits.density import fit_density

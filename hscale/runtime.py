@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ContextDecorator, contextmanager
+from contextlib import AbstractContextManager, ContextDecorator, contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
@@ -67,14 +67,25 @@ def thread_map(threads: int) -> Iterator[Mapper[Any]]:
             pool.shutdown(cancel_futures=True)
 
 
+class _NoBar(AbstractContextManager):
+    """As much of a tqdm bar as hscale uses. Making a real one costs a millisecond."""
+
+    n = total = 0
+
+    def update(self, _: int) -> None:
+        pass
+
+    def set_description(self, _: str, refresh: bool) -> None:
+        pass
+
+    def __exit__(self, *_: object) -> None:
+        pass
+
+
 def progress_bar(progress: bool | None, description: str, total: int | None = None) -> Any:
     """A tqdm bar. Unless `progress` says otherwise, it appears once work has taken two seconds."""
+    if progress is not None and not progress:
+        return _NoBar()
     from tqdm import tqdm
 
-    return tqdm(
-        desc=description,
-        total=total,
-        disable=progress is not None and not progress,
-        delay=0 if progress else 2,
-        leave=False,
-    )
+    return tqdm(desc=description, total=total, delay=0 if progress else 2, leave=False, miniters=0)

@@ -1,0 +1,1 @@
+"""Users' data and units: tables, summaries, windows, warps and the axes of a fit."""

@@ -80,6 +80,12 @@ class Sampler:
             self.step_size *= min(max(change, 0.4), 1.5) ** (1 / max(settled, 1))
             self.step_size = min(max(self.step_size, _QUARTER_TURN / _MOST_STEPS), _QUARTER_TURN)
 
+    def warm_up_like(self, other: "Sampler", each: Mapper, tick: Callable[[int], object]) -> None:
+        """Start from the step size of a similar posterior, and tune afresh only if it fails."""
+        self.step_size = other.step_size
+        if self.run(8, each, lambda _: tick(0))["acceptance_rate"].mean() < _TARGET - 0.15:
+            self.warm_up(None, each, tick)
+
     def _rounds_needed(self) -> int:
         if self.fixed_steps is not None:  # short trajectories take a while to leave the mode
             return max(4, math.ceil(2 / (self.fixed_steps * self.step_size) ** 2))

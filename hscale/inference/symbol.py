@@ -12,7 +12,6 @@ from hscale._core.roots import Root
 from hscale.checks import Array
 from hscale.inference.hessian import Hessian
 from hscale.inference.krylov import lanczos
-from hscale.scales.basis import NodalBasis
 
 _LEVELS = 48  # of log ρ and of log sd, in the table that is separated
 _ACCURACY = 0.03  # relative, of the separated symbol
@@ -24,18 +23,16 @@ _LANCZOS_STEPS = 24
 def symbol_root(hessian: Hessian) -> Root | None:
     """A preconditioner from the symbol, or None if its spectrum shows it to be unsound."""
     quadrature, sd = hessian.curvature.quadrature, hessian.sd
-    shape, masses = quadrature.grid.shape, hessian.curvature.masses
-    # The rate that a typical point sees decides how far out the symbol differs from the diagonal.
-    typical = np.vdot(masses, masses) / masses.sum() * _cells(quadrature.axes)
+    shape = quadrature.grid.shape
     series_sd = sd[: quadrature.modes].reshape(shape)
-    reach = np.argwhere(typical * series_sd**2 > _NEGLIGIBLE).max(axis=0, initial=1) + 1
+    reach = np.argwhere(hessian.curvature.typical_rate * series_sd**2 > _NEGLIGIBLE).max(axis=0, initial=1) + 1
     axes = [
         axis.harmonic.leading(count)  # type: ignore[union-attr]
         for axis, count in zip(quadrature.axes, reach, strict=True)
     ]
     grid = GridPlan([axis.plan for axis in axes])
     head = np.ravel_multi_index(np.indices(grid.shape).reshape(len(axes), -1), shape)
-    rate = _coarsen(masses, quadrature.axes, axes)
+    rate = hessian.curvature.rate(grid.nodes)
 
     variance, mean_rate = sd[head] ** 2, rate.mean()
     gains, fields = _separate(rate, variance, mean_rate)
@@ -43,24 +40,6 @@ def symbol_root(hessian: Hessian) -> Root | None:
     diagonal[head] = sd[head] * (1 + mean_rate * variance) ** -0.5
     parts = (diagonal, len(axes) == 1, head, None, (grid, gains, fields / grid.node_count))
     return _corrected(hessian, parts)
-
-
-def _cells(axes: tuple[NodalBasis, ...]) -> float:
-    """The number of nodes per unit volume."""
-    return float(np.prod([1 / np.ptp(a.nodes[:2]) if len(a.nodes) > 1 else 1 for a in axes]))
-
-
-def _coarsen(masses: Array, fine: tuple[NodalBasis, ...], coarse: list[NodalBasis]) -> Array:
-    """The rate ρ in each cell of the coarse grid."""
-    for position, (old, new) in enumerate(zip(fine, coarse, strict=True)):
-        count, half = len(new.nodes), 0.5 / _cells((old,))
-        edges = np.append(old.nodes - half, old.nodes[-1] + half)
-        where = np.interp(np.linspace(0, 1, count + 1), edges, np.arange(len(edges)))
-        below = np.minimum(where.astype(int), len(old.nodes) - 1)
-        masses = np.moveaxis(masses, position, -1)
-        cumulative = masses.cumsum(axis=-1)[..., below] - (below + 1 - where) * masses[..., below]
-        masses = np.moveaxis(np.diff(cumulative) * count, -1, position)
-    return np.maximum(masses, 0)
 
 
 def _separate(rate: Array, variance: Array, mean_rate: float) -> tuple[Array, Array]:

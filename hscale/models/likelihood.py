@@ -1,6 +1,7 @@
 """The log-likelihood of points, and its first two derivatives at a given θ."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -57,6 +58,34 @@ class Curvature:
     def masses(self) -> Array:
         """The expected count at each node."""
         return self.count * self._expansion.shares()
+
+    def rate(self, cells: Sequence[int]) -> Array:
+        """ρ, the expected count per unit volume, on equal cells of the basis' unit cube."""
+        masses = self.masses
+        for position, (axis, count) in enumerate(zip(self.quadrature.axes, cells, strict=True)):
+            nodes = np.maximum.accumulate(np.clip(axis.nodes, 0, 1))
+            reach = np.pad(np.diff(nodes) / 2, 1, "edge") if len(nodes) > 1 else np.full(2, 0.5)
+            edges = np.append(nodes - reach[:-1], nodes[-1] + reach[-1])
+            where = np.interp(np.linspace(0, 1, count + 1), edges, np.arange(len(edges)))
+            where[[0, -1]] = 0, len(nodes)
+            below = np.minimum(where.astype(int), len(nodes) - 1)
+            masses = np.moveaxis(masses, position, -1)
+            total = masses.cumsum(axis=-1)[..., below] - (below + 1 - where) * masses[..., below]
+            masses = np.moveaxis(np.diff(total) * count, -1, position)
+        return np.maximum(masses, 0)
+
+    @cached_property
+    def rate_ratios(self) -> Array:
+        """Equally likely values of ρ(x) over its mean, at the scale that the basis resolves."""
+        rate = np.sort(self.rate([max(size // 2, 1) for size in self.quadrature.grid.shape]), None)
+        starts = np.unique(np.linspace(0, len(rate), 257).astype(int))
+        means = np.add.reduceat(rate, starts[:-1]) / np.diff(starts) + 1e-300
+        return means / means.mean()
+
+    @property
+    def typical_rate(self) -> float:
+        """The mean of ρ over the points."""
+        return self.count * float(np.mean(self.rate_ratios**2))
 
     def product(self, rows: Array) -> Array:
         """F times each row."""

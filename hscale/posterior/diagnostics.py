@@ -1,6 +1,6 @@
 """Convergence diagnostics: the rank-normalised R-hat and bulk ESS of Vehtari et al. (2021)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -46,6 +46,11 @@ class Diagnostics:
     def of_independent(cls, draws: int) -> "Diagnostics":
         """For exact, independent draws."""
         return cls(1.0, float(draws), 1.0, 0, 0.0)
+
+    def thinned(self, kept: int, total: int) -> "Diagnostics":
+        """For an even selection of the draws, if correlation falls off geometrically."""
+        correlation = max((total - self.ess) / (total + self.ess), 0) ** (total / kept)
+        return replace(self, ess=min(self.ess, kept * (1 - correlation) / (1 + correlation)))
 
 
 def rhat_and_ess(values: Array) -> tuple[Array, Array]:

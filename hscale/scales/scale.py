@@ -189,7 +189,7 @@ class Scale:
 
     def _lattice(self, order: Order, refinement: int) -> tuple[GridPlan, Lattice]:
         axes = [basis.lattice(s, refinement) for basis, s in zip(self.bases, order, strict=True)]
-        stencils = [(axis.table, axis.cells, axis.cells, 0) for axis in axes]
+        stencils = [(axis.table, axis.cells) for axis in axes]
         return GridPlan([axis.plan for axis in axes]), Lattice(stencils)
 
 

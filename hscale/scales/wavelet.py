@@ -37,11 +37,11 @@ class WaveletBasis(Basis):
         index = np.arange(self.size)
         level = np.frexp(index)[1] - 1
         graded = 2 if self.periodic else daubechies.coarse_size(self.moments)
-        return np.where(index < graded, index, 1.5 * 2.0**level - 1)
+        return np.pi * np.where(index < graded, index, 1.5 * 2.0**level - 1)
 
     def design(self, x: Array, derivative: int = 0) -> Array:
         axis = self.lattice(derivative, 1)
-        first, weights = Lattice([(axis.table, axis.cells, axis.cells, 0)]).weights(x)
+        first, weights = Lattice([(axis.table, axis.cells)]).weights(x)
         rows = np.zeros((len(x), axis.plan.nodes))
         np.put_along_axis(rows, first[:, None] + np.arange(axis.table.width), weights, axis=1)
         return GridPlan([axis.plan]).adjoint(rows)
@@ -90,7 +90,7 @@ def _quadrature(basis: WaveletBasis, oversampling: int) -> NodalBasis:
     nodes = np.arange(steps + (not basis.periodic)) / steps
     weights = np.ones(steps) if basis.periodic else gregory_weights(steps + 1, midpoints=False)
     table = daubechies.stencil(basis.moments, 0)
-    first, values = Lattice([(table, basis.cells, basis.cells, 0)]).weights(nodes)
+    first, values = Lattice([(table, basis.cells)]).weights(nodes)
     columns = first[:, None] + np.arange(taps)
     sampling = sparse.csr_array(
         (values[:, :taps].ravel(), columns.ravel(), taps * np.arange(len(nodes) + 1))
@@ -133,7 +133,8 @@ class WaveletScale(Scale):
     def eigenvalues(self) -> Array:
         if self.d == 1:
             return frozen(np.arange(1.0, self.size + 1))
-        _, tie, ties = np.unique(self._frequency_squared(), return_inverse=True, return_counts=True)
+        whole = np.round(self._frequency_squared() / np.pi**2)
+        _, tie, ties = np.unique(whole, return_inverse=True, return_counts=True)
         ranks = np.cumsum(ties) - (ties - 1) / 2
         return frozen(ranks[tie].reshape(self.shape) ** (1 / self.d))
 

@@ -1,0 +1,86 @@
+"""One axis of a fit: a warped basis and, for a density, the carrier that it multiplies."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hscale.checks import Array
+from hscale.domains import jets
+from hscale.domains.families import Family
+from hscale.domains.warps import Warp
+from hscale.scales.basis import Basis
+
+_TAIL_SD = 0.25  # relative uncertainty of the fall in log density beyond the box
+_GENTLE_TAIL = 30  # a fall of this many nats is where the tail starts to be heavier than the family
+
+
+@dataclass(frozen=True)
+class Outliers:
+    """A thin spread of mass from the bulk's `edge` out to the farthest value, at `reach`."""
+
+    edge: float
+    width: float  # negative on the lower side
+    reach: float
+    log_weight: float = 0.0
+
+    def log_density(self, y: Any) -> Any:
+        """About −log distance, so that every order of magnitude gets the same mass."""
+        r, far = (y - self.edge) / self.width, (y - self.edge) / (self.reach - self.edge)
+        return self.log_weight - np.logaddexp(0, -8 * r) - 0.5 * (np.log(1 + r * r) + far * far)
+
+
+@dataclass(frozen=True, eq=False)
+class Carrier:
+    """A fixed offset in log density, with the few functions that say how it might be wrong."""
+
+    family: Family
+    outliers: tuple[Outliers, ...] = ()
+
+    def expand(self, y: Any, clamped: Any) -> tuple[Any, Any]:
+        """The offset, and the functions as columns, whose coefficients have unit priors.
+
+        The scores level off with the series. Beyond, only the offset's own fall and an uncertain
+        fraction of it remain, so every draw integrates.
+        """
+        offset, features = self.family.expand(clamped)
+        if clamped is not y:
+            fall = offset - self.family.log_density(y)
+            fall = fall / np.sqrt(np.sqrt(1 + fall * fall / _GENTLE_TAIL**2))
+            doubt = _TAIL_SD * fall / np.sqrt(np.sqrt(1 + fall * fall / 100**2))
+            offset, features = offset - fall, jets.join([features, doubt[:, None]])
+        for outliers in self.outliers:
+            theirs = outliers.log_density(y)
+            offset = np.logaddexp(offset, theirs)
+            share = np.exp(theirs - offset)[:, None]
+            features = jets.join([features * (1 - share), share])
+        return offset, features
+
+
+@dataclass(frozen=True, eq=False)
+class Axis:
+    """The functions of one standardised coordinate y: the basis' and then the carrier's."""
+
+    basis: Basis
+    warp: Warp
+    carrier: Carrier | None = None
+
+    def expand(self, y: Array, order: int = 0) -> tuple[list[Array], list[Array]]:
+        """Derivatives 0 to `order` of the design, each (points, functions), and of the offset."""
+        variable = jets.Jet.variable(y, order)
+        clamped = self.warp.clamp(variable)
+        design = jets.compose(self.basis.design, self.warp.bend(clamped))
+        if self.carrier is None:
+            return jets.derivatives(design), [np.zeros(len(y))] * (order + 1)
+        offset, features = self.carrier.expand(variable, clamped)
+        return jets.derivatives(jets.join([design, features])), jets.derivatives(offset)
+
+    def offset(self, y: Array) -> Array:
+        """The carrier's log density."""
+        if self.carrier is None:
+            return np.zeros(len(y))
+        return self.carrier.expand(y, self.warp.clamp(y))[0]
+
+    def position(self, y: Array) -> Array:
+        """t."""
+        return self.warp.bend(self.warp.clamp(y))

@@ -1,0 +1,193 @@
+"""Parametric families on which a density's prior can be centred.
+
+The fitted member is an offset in θ. Its scores, the derivatives in the parameters, join the basis,
+so the parameters stay uncertain and the model stays an exponential family. All of them live in the
+standardised coordinate y, and their functions accept jets.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from hscale.checks import Array
+from hscale.domains.jets import join, value
+
+
+@dataclass(frozen=True, eq=False)
+class Family(ABC):
+    """One member of a family, with independent Gaussian priors on its parameters."""
+
+    parameters: Array
+    linear_score: ClassVar[int]  # the score that is most like y itself
+
+    @abstractmethod
+    def expand(self, y: Any) -> tuple[Any, Any]:
+        """The log density up to a constant, and its scores in `units`, as columns."""
+
+    @property
+    @abstractmethod
+    def prior(self) -> tuple[Array, Array]:
+        """The parameters' prior means and standard deviations."""
+
+    @property
+    @abstractmethod
+    def name(self) -> str:
+        """For a summary."""
+
+    @property
+    def units(self) -> Array:
+        """For each parameter, a change over which the log density is still nearly linear in it."""
+        return self.prior[1]
+
+    @property
+    def log_prior(self) -> float:
+        """The log prior density of the parameters, in `units` and relative to a standard normal."""
+        mean, sd = self.prior
+        return float((np.log(self.units / sd) - ((self.parameters - mean) / sd) ** 2 / 2).sum())
+
+    def log_density(self, y: Any) -> Any:
+        """Up to a constant."""
+        return self.expand(y)[0]
+
+    def moved(self, step: Array) -> Self:
+        """The member that is `step` units away."""
+        return replace(self, parameters=self.parameters + step * self.units)
+
+
+@dataclass(frozen=True, eq=False)
+class NormalMixture(Family):
+    """The parameters are k log weights, k means and k log standard deviations."""
+
+    linear_score = 1  # if there is one component
+
+    @property
+    def components(self) -> Array:
+        """The three kinds of parameter, as rows."""
+        return self.parameters.reshape(3, -1)
+
+    @property
+    def name(self) -> str:
+        count = len(self.parameters) // 3
+        return "a normal" if count == 1 else f"a mixture of {count} normals"
+
+    @property
+    def prior(self) -> tuple[Array, Array]:
+        count = len(self.parameters) // 3
+        return np.repeat([0, 0, -0.7], count), np.repeat([1.2, 1.3, 1.0], count)
+
+    @property
+    def units(self) -> Array:
+        sds = np.exp(self.components[2])
+        return np.concatenate([np.ones_like(sds), np.minimum(sds, 1.3), np.full_like(sds, 0.5)])
+
+    @property
+    def log_prior(self) -> float:
+        return super().log_prior + math.lgamma(len(self.parameters) // 3 + 1)  # any labelling
+
+    def shares(self, y: Any) -> tuple[Any, Any, Any]:
+        """The log density, and each component's share of it and standardised residual."""
+        log_weights, means, log_sds = self.components
+        residuals = (y[:, None] - means) * np.exp(-log_sds)
+        terms = (log_weights - log_sds) - 0.5 * residuals * residuals
+        top = value(terms).max(axis=1)
+        shares = np.exp(terms - top[:, None])
+        total = shares.sum(axis=1)
+        return np.log(total) + top, shares / total[:, None], residuals
+
+    def expand(self, y: Any) -> tuple[Any, Any]:
+        log_density, shares, residuals = self.shares(y)
+        pulls = shares * residuals
+        reach = np.minimum(1.3 * np.exp(-self.components[2]), 1)
+        return log_density, join([shares, pulls * reach, 0.5 * (pulls * residuals - shares)])
+
+
+@dataclass(frozen=True, eq=False)
+class Johnson(Family):
+    """Johnson's S_U: asinh((y − centre) / width) is normal. Its limits are normal and lognormal.
+
+    The parameters are a mean and a log sd, for that transform scaled to be like y near 0, then the
+    centre and the log width. All are relative to `spread`, the interquartile range.
+    """
+
+    spread: float
+    linear_score = 0
+
+    @property
+    def name(self) -> str:
+        return "a Johnson S_U distribution"
+
+    @property
+    def prior(self) -> tuple[Array, Array]:
+        return np.array([0, -0.3, 0, 0.5]), np.array([1.5, 0.8, 2, 0.9])
+
+    @property
+    def units(self) -> Array:
+        return np.array([0.7, 0.5, min(0.5 * math.exp(self.parameters[3]), 2), 0.5])
+
+    @property
+    def bend(self) -> tuple[float, float]:
+        """The centre and width of the transform, in y."""
+        return self.spread * self.parameters[2], self.spread * math.exp(self.parameters[3])
+
+    def expand(self, y: Any) -> tuple[Any, Any]:
+        mean, log_sd, centre, log_width = self.parameters
+        width, precision = math.exp(log_width), math.exp(-log_sd)
+        x = (y / self.spread)[:, None] - centre
+        at_zero, radius = math.hypot(width, centre), np.sqrt(x * x + width**2)
+        angle = np.arcsinh(x / width) + math.asinh(centre / width)
+        residual = (at_zero * angle - mean) * precision
+        pull, square = residual * precision, residual * residual
+        by_centre = centre / at_zero * angle - at_zero / radius + 1
+        by_width = width**2 / at_zero * angle - at_zero * x / radius - centre
+        scores = [
+            pull,
+            square - 1,
+            x / (radius * radius) - pull * by_centre,
+            -(width**2) / (radius * radius) - pull * by_width,
+        ]
+        return (-0.5 * square - np.log(radius))[:, 0], join(scores) * self.units
+
+
+@dataclass(frozen=True, eq=False)
+class Exponential(Family):
+    """exp(slope · y), on a support that is bounded on at least one side."""
+
+    linear_score = 0
+
+    @property
+    def name(self) -> str:
+        return "an exponential"
+
+    @property
+    def prior(self) -> tuple[Array, Array]:
+        return np.zeros(1), np.ones(1)
+
+    def expand(self, y: Any) -> tuple[Any, Any]:
+        return self.parameters[0] * y, y[:, None]
+
+
+@dataclass(frozen=True, eq=False)
+class Power(Family):
+    """The gamma family, with one of the `poles` just beyond a bound, or the beta, with two."""
+
+    poles: Array
+    linear_score = 1
+
+    @property
+    def name(self) -> str:
+        return "a gamma distribution" if len(self.poles) == 1 else "a beta distribution"
+
+    @property
+    def prior(self) -> tuple[Array, Array]:
+        gamma = len(self.poles) == 1
+        return np.array([1, 0 if gamma else 1]), np.array([3, 2 if gamma else 3])
+
+    def expand(self, y: Any) -> tuple[Any, Any]:
+        # The median, at 0, lies between the poles.
+        scores = np.log((y[:, None] - self.poles) * -np.sign(self.poles))
+        if len(self.poles) == 1:
+            scores = join([scores, y[:, None]])
+        return (scores * self.parameters).sum(axis=1), scores * self.units

@@ -1,0 +1,132 @@
+"""The candidate carriers and warps for one axis of a density."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from hscale.checks import Array
+from hscale.domains.axes import Axis, Carrier, Outliers
+from hscale.domains.families import Exponential, Johnson, NormalMixture, Power
+from hscale.domains.measures import Atoms
+from hscale.domains.supports import Layout, Support
+from hscale.domains.warps import Warp
+from hscale.inference.pilot import Fitted, Pilot
+from hscale.scales.cosine import CosineBasis
+from hscale.scales.rules import gauss_panels
+
+# Log prior odds against the normal. A power law is singular at its bound, and has to earn that.
+ODDS = {"johnson": -1.0, "component": -1.5, "warped": -2.0, "exponential": 1.0, "power": -2.0, "plain": 2.5}
+_BEND = 4  # a mixture's warp is even over this many standard deviations of each component
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    """One way to model an axis. The data fill the `share` of the basis' unit interval."""
+
+    support: Support
+    warp: Warp
+    share: float
+    carrier: Carrier | None = None
+    log_odds: float = 0.0
+    promise: float = 0.0  # the log evidence of the family alone
+    series: bool = True
+
+    @property
+    def name(self) -> str:
+        """For a summary."""
+        return "the uniform" if self.carrier is None else self.carrier.family.name
+
+    @cached_property
+    def layout(self) -> Layout:
+        """How to integrate."""
+        return Layout.of(Axis(CosineBasis(1), self.warp, self.carrier), self.support)
+
+    @property
+    def most_functions(self) -> float:
+        """The size of a basis whose finest detail is the recording's."""
+        resolution = self.support.recording.resolution
+        steepest = self.warp.slope(np.append(self.warp.centres, 0)).max()
+        return max(1 / (resolution * steepest), 3) if resolution else math.inf
+
+
+def _choice(
+    support: Support, fitted: Fitted, bends: Array, beyond_bound: float, log_odds: float
+) -> Choice:
+    """The fitted family, with a warp whose centres and widths are the rows of `bends`."""
+    first, last = support.bulk
+    half_cell = support.recording.resolution / 2
+    data = max(first - half_cell, support.low), min(last + half_cell, support.high)
+    widths = np.maximum(bends[1], 4 * half_cell)
+    warp, share = Warp(0, 1, bends[0], widths).covering(
+        data, (support.low, support.high), beyond_bound
+    )
+    outliers = []
+    for side, end, farthest in ((-1, first, support.values[0]), (1, last, support.values[-1])):
+        if farthest != end:
+            width = side * (last - first) / 4
+            shape = Outliers(end + 2 * width, width, farthest + 2 * width)
+            edges = end + side * np.geomspace(abs(width) / 8, 8 * abs(farthest - end), 60)
+            nodes, weights = gauss_panels(np.clip(edges, support.low, support.high), 2)
+            log_mass = math.log(np.abs(weights) @ np.exp(shape.log_density(nodes)))
+            share_beyond = support.masses[side * support.values > side * end].sum()
+            log_weight = fitted.log_mass + math.log(share_beyond) - log_mass
+            outliers.append(replace(shape, log_weight=log_weight))
+    carrier = Carrier(fitted.family, tuple(outliers))
+    promise = fitted.log_evidence + log_odds
+    return Choice(support, warp, share, carrier, log_odds + fitted.family.log_prior, promise)
+
+
+def choices(support: Support, data: Atoms, beyond_bound: float, alone: bool) -> list[Choice]:
+    """The candidates for an axis, most promising first. One of several axes gets a single one."""
+    if support.periodic:
+        return [Choice(support, Warp(), 1.0)]
+    pilot, straight = Pilot(support, data), np.empty((2, 0))
+    mean = float(pilot.masses @ pilot.nodes / pilot.n)
+
+    def choice(fitted: Fitted, bends: Array, log_odds: float) -> Choice:
+        return _choice(support, fitted, bends, beyond_bound, log_odds)
+
+    normal = pilot.fit(NormalMixture(np.array([0, mean, 0.0])))
+    found = [choice(normal, straight, 0)]
+    spread = max(support.spread, support.recording.resolution, 1e-3 / pilot.n**0.5)
+    johnson = pilot.fit(Johnson(np.array([0, -0.3, -np.clip(4 * mean / spread, -1, 1), 0.3]), spread))
+    if johnson.log_evidence > normal.log_evidence:
+        found.append(choice(johnson, np.array(johnson.family.bend)[:, None], ODDS["johnson"]))
+    if support.poles:
+        found += _at_bounds(support, pilot, mean, choice, alone)
+    if not alone:
+        # A warp distorts the other axes' view of this one, so it has to gain a good deal.
+        cost = 5 + 0.04 * pilot.n
+        return [max(found, key=lambda c: c.promise - cost * bool(len(c.warp.centres)))]
+
+    mixture = pilot.mixture(normal)
+    _, means, log_sds = mixture.family.components
+    if len(means) > 1:
+        bends = np.array([means, _BEND * np.exp(log_sds)])
+        found.append(choice(mixture, bends, ODDS["component"] * (len(means) - 1)))
+        slopes = found[-1].warp.slope(np.append(means, np.linspace(*support.bulk, 32)))
+        if slopes.max() > 2 * slopes.min():
+            found.append(choice(normal, bends, ODDS["warped"]))
+    return sorted(found, key=lambda c: -c.promise)
+
+
+def _at_bounds(support: Support, pilot: Pilot, mean: float, choice, alone: bool) -> list[Choice]:
+    """The families that only make sense next to a bound."""
+    (bound, pole), *others = support.poles.items()
+    both, straight = bool(others), np.empty((2, 0))
+    slope = 0.0 if both else -1 / (mean - pole)
+    exponential = pilot.fit(Exponential(np.array([slope])))
+    found = [choice(exponential, straight, ODDS["exponential"])]
+    if not both and not exponential.family.parameters[0] * slope > 0:
+        found = []
+    if alone:
+        found += [replace(c, series=False, log_odds=c.log_odds + ODDS["plain"]) for c in found]
+        start = np.array([0.0, 0.0]) if both else np.array([(mean - pole) ** 2 - 1, pole - mean])
+        power = pilot.fit(Power(np.clip(start, -30, 30), np.array(list(support.poles.values()))))
+        decays = both or power.family.parameters[1] * slope > 0
+        if decays and power.log_evidence > exponential.log_evidence + 3:
+            bends = straight if both else np.array([[bound], [abs(mean - bound)]])
+            found.append(choice(power, bends, ODDS["power"]))
+    return found

@@ -1,0 +1,150 @@
+"""The candidate models of a density."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from hscale.checks import Array
+from hscale.domains.axes import Axis
+from hscale.domains.measures import Atoms, Measure, panel_count
+from hscale.fits.carriers import Choice, choices
+from hscale.fits.density_data import DensityData
+from hscale.fits.options import Options
+from hscale.inference.designs import Design, Problem, next_sizes
+from hscale.inference.spectrum import Hyperprior, Spectrum
+from hscale.models.likelihood import Likelihood
+from hscale.models.quadrature import Quadrature
+from hscale.posterior.fields import Part
+
+# In one dimension the carrier often leaves little to explain, so sigma may well be tiny.
+_ONE_AXIS = Hyperprior(sigma=(0.3, 2.2), length=(0.19, 1.0), excess=(3.0, 0.7))
+_SEVERAL_AXES = Hyperprior(sigma=(0.7, 1.8), length=(0.2, 0.9), excess=(2.0, 0.7))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class DensityDesign(Design):
+    """log f = the carriers' offsets + their scores + a series, on the standardised axes."""
+
+    data: DensityData
+    measure: Measure
+    choices: tuple[Choice, ...]
+    limits: Array
+    options: Options
+
+    def build(self) -> Problem:
+        axes = tuple(
+            Axis(self.options.axis_basis(size, c.support.periodic), c.warp, c.carrier)
+            for size, c in zip(self.sizes, self.choices, strict=True)
+        )
+        quadrature = Quadrature(
+            [
+                c.layout.nodal(axis, self.fineness, c.support)
+                for axis, c in zip(axes, self.choices, strict=True)
+            ]
+        )
+        sums, constant = self._sums(axes)
+        likelihood = Likelihood(quadrature, True, self.data.n, sums)
+        hyperprior = replace(_ONE_AXIS if len(axes) == 1 else _SEVERAL_AXES, alpha=self.options.alpha)
+        frequencies = [a.basis.frequencies * c.share for a, c in zip(axes, self.choices, strict=True)]
+        spectrum = Spectrum(hyperprior, frequencies, self._carriers_sd(axes, quadrature.grid.shape))
+        return Problem(axes, likelihood, spectrum, constant)
+
+    def _sums(self, axes: tuple[Axis, ...]) -> tuple[Array, float]:
+        """The sufficient statistic, and the terms of the log evidence that no coefficient touches."""
+        if self.coarser is not None:
+            return self.coarser.problem.likelihood.sums, self.coarser.problem.constant
+        constant = self.data.n * self.data.frame.log_jacobian + sum(c.log_odds for c in self.choices)
+        designs = []
+        for position, (axis, nodes) in enumerate(zip(axes, self.measure.nodes, strict=True)):
+            (design,), (offset,) = axis.expand(nodes)
+            designs.append(design)
+            constant += self.measure.marginal(position).masses @ offset
+        return self.measure.sums(designs).ravel(), constant
+
+    def _carriers_sd(self, axes: tuple[Axis, ...], shape: tuple[int, ...]) -> Array:
+        """Priors for each carrier's functions alone, and for products of two linear scores."""
+        sd, linear = np.zeros(shape), {}
+        # What correlation the frame could not remove makes the log density's curvature larger.
+        curvature = np.diag(np.linalg.inv(self.data.correlation))
+        for i, axis in enumerate(axes):
+            if axis.carrier is not None:
+                np.moveaxis(sd, i, -1)[(0,) * (len(axes) - 1)][axis.basis.size :] = curvature[i]
+                linear[i] = axis.basis.size + axis.carrier.family.linear_score
+        for i in linear:
+            for j in (j for j in linear if j > i):
+                index = tuple(linear[k] if k in (i, j) else 0 for k in range(len(axes)))
+                sd[index] = math.sqrt(curvature[i] * curvature[j]) / 2
+        return sd
+
+    def resized(self, wanted: Array, lengths: Array, shrink: bool) -> Self:
+        sizes = next_sizes(self.sizes, wanted, self.limits, shrink, self.options.dyadic)
+        return self if sizes == self.sizes else replace(self, sizes=sizes, coarser=None)
+
+    def part(self, coefficients: Array) -> tuple[Part, tuple[Array, ...]]:
+        """Draws normalised as a density of the user's x, and panels that integrate them."""
+        axes, d = self.problem.axes, len(self.sizes)
+        pairs = list(zip(axes, self.choices, strict=True))
+        fineness = self.fineness * (2 if d == 1 else 1)
+        if d == 1 and self.finer is not None and not self.choices[0].support.recording.discrete:
+            quadrature = self.finer.problem.likelihood.quadrature
+        else:
+            quadrature = Quadrature([c.layout.nodal(axis, fineness) for axis, c in pairs])
+        step = max(1, 2**20 // len(coefficients))
+        blocks = (coefficients[:, i : i + step].T for i in range(0, coefficients.shape[1], step))
+        log_mass = [quadrature.log_integral(np.ascontiguousarray(rows, float)) for rows in blocks]
+        shift = self.data.frame.log_jacobian - np.concatenate(log_mass)
+        part = Part(axes, coefficients.reshape(*quadrature.grid.shape, -1), shift)
+        return part, tuple(c.layout.edges(axis, fineness, brief=d > 1) for axis, c in pairs)
+
+
+def density_designs(data: DensityData, options: Options) -> list[DensityDesign]:
+    """Several candidates in one dimension, and one in more."""
+    d, panels = data.frame.d, panel_count(data.n, data.frame.d)
+    beyond_bound = 0.0 if options.dyadic else 0.15
+    if d == 1:
+        (support,) = data.supports
+        measure = data.measure([support.edges(panels)])
+        sets = [(c,) for c in choices(support, measure.marginal(0), beyond_bound, alone=True)]
+    else:
+        known = min(data.n, data.survey.sample.ties.sum())
+        chosen = [
+            choices(s, Atoms((s.values,), known * s.masses), beyond_bound, alone=False)[0]
+            for s in data.supports
+        ]
+        sets, measure = [tuple(chosen)], data.measure([_even_panels(c, panels) for c in chosen])
+    first = (32 if data.n < 500 else 48, 24, 16)[d - 1]
+    most = (1024, 512, 96)[d - 1] if isinstance(measure, Atoms) else (3, 2, 2.5)[d - 1] * panels
+    designs = []
+    for one_set in sets:
+        limits = np.array([min(c.most_functions, most) for c in one_set])
+        sizes = [options.first_size(min(first, limit)) for limit in limits]
+        if options.dyadic:  # powers of two may be too fine for the recording; lower modes are smooth
+            sizes = [min(size, int(limit)) for size, limit in zip(sizes, limits, strict=True)]
+        name = " × ".join(c.name for c in one_set)
+        if not one_set[0].series:
+            sizes, name = [1], name + " alone"
+        elif d == 1 and len(one_set[0].warp.centres) and name == "a normal":
+            name += ", with a warp"
+        designs.append(
+            DensityDesign(
+                name=name,
+                sizes=tuple(sizes),
+                data=data,
+                measure=measure,
+                choices=one_set,
+                limits=limits,
+                options=options,
+            )
+        )
+    return designs
+
+
+def _even_panels(choice: Choice, count: int) -> Array:
+    """Edges that are evenly spaced for the basis, and that reach any outliers."""
+    grid = choice.support.edges(4 * count)
+    t = choice.warp.bend(choice.warp.clamp(grid))
+    even = np.interp(np.linspace(t[0], t[-1], count + 1)[1:-1], t, grid)
+    first, last = choice.support.bulk
+    return np.unique(np.r_[grid[[0, -1]], even, grid[grid < first][::4], grid[grid > last][::4]])

@@ -1,0 +1,218 @@
+"""The result of `fit_density`."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hscale import checks
+from hscale.checks import Array, Seed
+from hscale.domains.columns import Column, natural_points
+from hscale.domains.frames import read_box
+from hscale.domains.rasters import call
+from hscale.domains.windows import Window
+from hscale.fits.results import Fit, interval_text
+from hscale.posterior import bands
+from hscale.posterior.cumulative import Cdf, Quantile
+from hscale.posterior.distribution import Distribution
+from hscale.posterior.fields import exp_in_place
+from hscale.posterior.functions import RandomFunction
+from hscale.posterior.marginals import Marginal
+from hscale.posterior.peaks import Mode, find_modes
+from hscale.posterior.sources import FieldSource, View
+from hscale.runtime import serial_blas
+from hscale.scales.basis import mesh
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, eq=False)
+class Region:
+    """Where the posterior mean density is at least `threshold`.
+
+    In one dimension `intervals` has its pieces, as rows (from, to).
+    """
+
+    density: RandomFunction
+    threshold: float
+    intervals: Array | None
+
+    def contains(self, x: ArrayLike) -> Array:
+        """Whether each point is in the region."""
+        return self.density.mean(x) >= self.threshold
+
+
+@dataclass(eq=False, repr=False)
+class DensityFit(Fit):
+    """A posterior distribution over densities.
+
+    Methods that return draws of a number have them first, in the order of `density.draws`.
+
+    Attributes
+    ----------
+    count, effective_count : float
+        The number of observations, and what they are worth after weights and repeats.
+    """
+
+    panels: tuple[tuple[Array, ...], ...]
+    effective_count: float
+    histogram: tuple[Array, Array] | None
+
+    @property
+    def density(self) -> RandomFunction:
+        """f, which is 0 outside its bounds."""
+        return self._function(FieldSource(self.field, self.view, True, True), "density")
+
+    @property
+    def log_density(self) -> RandomFunction:
+        """log f, which is finite all over the support."""
+        return self._function(FieldSource(self.field, self.view, False, True), "log density")
+
+    @property
+    def score(self) -> RandomFunction:
+        """The gradient of log f."""
+        return self.log_density.gradient
+
+    @cached_property
+    def _distribution(self) -> Distribution:
+        return Distribution(self.field, self.panels)
+
+    @cached_property
+    def _cdf(self) -> Cdf:
+        if len(self.names) > 1:
+            raise ValueError("cdf and quantile are for one dimension; use probability or marginal")
+        return Cdf(self._distribution, self.view)
+
+    @property
+    def cdf(self) -> RandomFunction:
+        """In one dimension, the distribution function."""
+        return self._function(self._cdf, "distribution function")
+
+    @property
+    def quantile(self) -> RandomFunction:
+        """In one dimension, the quantile function: `quantile(p)` has draws, `quantile.band(p)` a band.
+
+        Dates come as numbers of the time unit since 1970.
+        """
+        view = View((Column("probability"),), Window(np.array([0.005]), np.array([0.995])))
+        return self._function(Quantile(self._cdf, view), f"quantile of {self.names[0]}")
+
+    def marginal(self, axes: int | str | Sequence[int | str]) -> RandomFunction:
+        """The density of one or two of the coordinates, given by name or position."""
+        given = [axes] if isinstance(axes, int | np.integer | str) else list(axes)
+        known = {**dict(enumerate(range(len(self.names)))), **{n: i for i, n in enumerate(self.names)}}
+        if not given or any(axis not in known for axis in given):
+            raise ValueError(f"axes must be among {self.names} or their positions, not {axes!r}")
+        kept = [known[axis] for axis in given]
+        if kept == list(range(len(self.names))):
+            return self.density
+        if len(set(kept)) < len(kept) or len(kept) == len(self.names):
+            raise ValueError(f"axes must list some of the coordinates once each, not {axes!r}")
+        window = Window(self.view.window.low[kept], self.view.window.high[kept])
+        view = View(tuple(self.view.columns[axis] for axis in kept), window)
+        source = Marginal(self._distribution, self.field, tuple(kept), view)
+        return self._function(source, "marginal density")
+
+    def sample(self, size: int = 1, rng: Seed = None) -> Array:
+        """New observations from the posterior predictive distribution, as (size,) or (size, d)."""
+        size = checks.integer("size", size, 0)
+        checks.check_memory(8 * size * len(self.names), f"size={size}", "ask for fewer")
+        points = self._distribution.sample(size, checks.generator(rng))
+        return natural_points(points, self.view.columns)
+
+    def expectation(self, function: Callable[..., ArrayLike]) -> Array:
+        """Draws of ∫ function(x) f(x) dx. The function may jump, and may give several columns."""
+        shapes = []
+
+        def values(x: Array) -> Array:
+            result = checks.finite("function's result", call(function, x, self.view.columns))
+            if result.shape[:1] != (len(x),):
+                raise ValueError(
+                    f"function must return a value for each of {len(x)} points, not {result.shape}"
+                )
+            shapes.append(result.shape[1:])
+            return result.reshape(len(x), -1)
+
+        return self._distribution.expectation(values).reshape(-1, *shapes[0])
+
+    def mean(self) -> Array:
+        """Draws of the distribution's mean, as (draws,) or (draws, d)."""
+        draws = self._distribution.expectation(lambda x: x)
+        return draws[:, 0] if len(self.names) == 1 else draws
+
+    def probability(self, box: Any) -> Array:
+        """Draws of the mass in a box, given as `bounds` is: (3, None) is the tail above 3."""
+        (low, high), frame = read_box("box", box, self.view.columns, False), self.field.frame
+        jumps = ((np.array([low, high]) - frame.centre) * frame.matrix.diagonal()).T
+
+        def inside(x: Array) -> Array:
+            return 1.0 * ((low <= x) & (x <= high)).all(axis=1, keepdims=True)
+
+        return np.clip(self._distribution.expectation(inside, list(jumps))[:, 0], 0, 1)
+
+    def entropy(self) -> Array:
+        """Draws of −∫ f log f, in nats."""
+        return self._distribution.entropy()
+
+    def functional(self, function: Callable[[Array, Array, Array], ArrayLike]) -> Array:
+        """Draws of any function(x, weights, f), where Σ weights · g(x) stands for ∫ g.
+
+        For example, `lambda x, weights, f: weights @ f**2` gives ∫ f².
+        """
+
+        def prepare(edges: Sequence[Array]) -> Callable[[Array], Array]:
+            nodes, weights = self._distribution.rule(edges)
+            x = natural_points(self.field.frame.restore(mesh(nodes)), self.view.columns)
+            return lambda theta: np.array([function(x, weights, f) for f in exp_in_place(theta.T)])
+
+        return self._distribution.reduce(prepare)
+
+    @serial_blas
+    def modes(self, level: float = 0.95, probability: float = 0.9) -> list[Mode]:
+        """The modes that have at least this posterior `probability`, highest first.
+
+        `level` is that of the intervals for their locations.
+        """
+        level = checks.probability("level", level)
+        if not 0 <= checks.real("probability", probability) <= 1:
+            raise ValueError(f"probability must lie from 0 to 1, not {probability}")
+        return find_modes(self._distribution, level, probability)
+
+    def highest_density_region(self, level: float = 0.95) -> Region:
+        """The smallest region in which a new observation falls with probability `level`."""
+        threshold = self._distribution.threshold(checks.probability("level", level))
+        intervals = None
+        if len(self.names) == 1:
+            (edges,), density, _ = self._distribution.cells
+            x = self.field.frame.restore(edges[:, None])[:, 0]
+            first, last = bands.runs(np.arange(len(density)), density >= threshold).T
+            intervals = self.view.columns[0].natural(np.column_stack([x[first], x[last + 1]]))
+        return Region(self.density, threshold, intervals)
+
+    def plot(self, level: float = 0.95) -> "Figure":
+        """The density and its score; in 2-D its mean and sd; in 3-D its marginals of each pair."""
+        from hscale.fits.pictures import plot_density
+
+        return plot_density(self, checks.probability("level", level))
+
+    def _describe(self) -> tuple[str, list[tuple[str, str]]]:
+        frame = self.field.frame
+        title = f"Density of {', '.join(self.names)}, from {self.count:,.0f} observations"
+        if self.effective_count < 0.995 * self.count:
+            title += f" (worth {self.effective_count:,.0f} independent ones)"
+        rows = []
+        for column, low, high, wraps in zip(
+            frame.columns, frame.low, frame.high, frame.periodic, strict=True
+        ):
+            text = f"{column.text(low)} to {column.text(high)}" + (", periodic" if wraps else "")
+            text = "unbounded" if np.isinf([low, high]).all() else text
+            rows.append((column.name, text + f"; per {column.unit}" * (column.kind != "number")))
+        if frame.d == 1 and not frame.periodic[0]:
+            rows.append(("median", interval_text(self.quantile(0.5), frame.columns[0])))
+        models = self.record.models
+        shares = [name + f" ({share:.0%})" * (len(models) > 1) for name, share in models.items()]
+        return title, [*rows, ("centred on", "; ".join(shares))]

@@ -1,0 +1,94 @@
+"""From candidate designs to checked draws: the steps that densities and intensities share."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from hscale import checks
+from hscale.checks import Array
+from hscale.fits.options import Options
+from hscale.fits.results import Record
+from hscale.inference import evidence
+from hscale.inference.designs import Design, Learned, learn
+from hscale.inference.ensemble import CHAINS, Pool, sample_pool
+from hscale.inference.spectrum import Spectrum
+from hscale.runtime import progress_bar, thread_count, thread_map
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """The models that got draws, best first, with each one's coefficients as columns."""
+
+    models: list[Learned]
+    coefficients: list[Array]
+    order: Array
+    record: Record
+
+
+def run(designs: Sequence[Design], options: Options) -> Outcome:
+    """Learn, sample, and sample again on a finer rule if the draws show that one is needed."""
+    threads = min(thread_count(options.threads), CHAINS) if len(designs[0].sizes) > 1 else 1
+    with thread_map(threads) as each, progress_bar(options.progress, "learning") as bar:
+        candidates = learn(designs, lambda: bar.update(0))
+        size = max(len(candidate.laplace.mode.u) for candidate in candidates)
+        checks.check_memory(
+            size * options.draws, f"draws={options.draws} of {size} coefficients", "ask for fewer"
+        )
+        bar.set_description("sampling", refresh=False)
+        while True:
+            pool = sample_pool(candidates, options.draws, options.rng, each, bar)
+            coarse = [
+                i
+                for i, (candidate, c) in enumerate(zip(candidates, pool.coefficients, strict=True))
+                if c.size and not candidate.design.integrates(_some(c))
+            ]
+            if not coarse:
+                break
+            del pool
+            for i in coarse:
+                finer = candidates[i].design.finer
+                assert finer is not None
+                candidates[i] = Learned.of(finer, lambda: bar.update(0), candidates[i])
+        used = [i for i, c in enumerate(pool.coefficients) if c.size]
+        record = _record(candidates, pool, options.draws)
+    if record.diagnostics.rhat >= 1.01:
+        warnings.warn(
+            f"the chains have not converged: R-hat is {record.diagnostics.rhat:.3f}", stacklevel=3
+        )
+    models, coefficients = [candidates[i] for i in used], [pool.coefficients[i] for i in used]
+    return Outcome(models, coefficients, pool.order.T.ravel()[: options.draws], record)
+
+
+def _some(columns: Array) -> Array:
+    return np.ascontiguousarray(columns[:, :: max(1, columns.shape[1] // 12)].T, float)
+
+
+def hyperparameter_draws(spectrum: Spectrum, phi: Array) -> dict[str, Array]:
+    """sigma, length and alpha for each column of φ. With no series they are 0, 0 and 0."""
+    count, d = phi.shape[1], spectrum.d
+    if not len(phi):
+        return {"sigma": np.zeros(count), "length": np.zeros((count, d)), "alpha": np.zeros(count)}
+    alpha = np.broadcast_to(spectrum.alpha(phi), count)
+    return {"sigma": np.exp(phi[0]), "length": np.exp(phi[1 : d + 1].T), "alpha": alpha}
+
+
+def _record(candidates: list[Learned], pool: Pool, draws: int) -> Record:
+    best, order = candidates[0].laplace, pool.order.T.ravel()[:draws]
+    log_evidence = float(np.logaddexp.reduce([c.log_evidence for c in candidates]))
+    if not best.factor.exact:
+        log_evidence += (best.determinant[0] - evidence.log_determinant(best.factor, 16)) / 2
+    by_model = [
+        hyperparameter_draws(candidate.laplace.spectrum, phi)
+        for candidate, phi in zip(candidates, pool.phi, strict=True)
+    ]
+    stats = pool.stats | {k: np.concatenate([model[k] for model in by_model]) for k in by_model[0]}
+    shares = [c.shape[1] / pool.order.size for c in pool.coefficients]
+    return Record(
+        pool.diagnostics,
+        log_evidence,
+        {c.design.name: share for c, share in zip(candidates, shares, strict=True) if share},
+        best.spectrum.settings(best.phi, candidates[0].design.problem.axes),
+        {name: values[order] for name, values in stats.items()},
+    )

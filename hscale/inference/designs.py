@@ -1,0 +1,165 @@
+"""Choosing among candidate models, with each one's truncation, quadrature and hyperparameters."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from hscale.checks import Array
+from hscale.domains.axes import Axis
+from hscale.inference.hyperparameters import Laplace, log_volume, maximise
+from hscale.inference.quadrature_check import laplace_error, quadrature_error
+from hscale.inference.spectrum import Spectrum
+from hscale.models.likelihood import Likelihood
+
+# In 1, 2 and 3 dimensions:
+UNINFORMED = (0.03, 0.15, 0.3)  # ρ sd² at the highest frequency of a basis that is large enough
+QUADRATURE_NATS = (0.1, 0.3, 0.3)
+MOST_MODES = (1024, 2**17, 2**17)
+MOST_NODES = (2**14, 2**21, 2**22)
+_CONTENDER = 4  # nats behind the best candidate at which another is dropped
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """A likelihood and a prior. `constant` turns their evidence into that of the user's data."""
+
+    axes: tuple[Axis, ...]
+    likelihood: Likelihood
+    spectrum: Spectrum
+    constant: float
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Design(ABC):
+    """A candidate model, with `sizes` basis functions on each axis, and a rule of some `fineness`."""
+
+    name: str
+    sizes: tuple[int, ...]
+    fineness: float = 1.0
+    coarser: Self | None = None  # the design that this one is a finer rule for
+
+    @abstractmethod
+    def build(self) -> Problem:
+        """The problem that this design poses."""
+
+    @abstractmethod
+    def resized(self, wanted: Array, lengths: Array, shrink: bool) -> Self:
+        """A design that reaches the `wanted` multiples of its top frequencies, or this very one."""
+
+    @cached_property
+    def problem(self) -> Problem:
+        """The result of `build`."""
+        return self.build()
+
+    @cached_property
+    def finer(self) -> Self | None:
+        """The same on a finer rule, if that is affordable."""
+        d = len(self.sizes)
+        factor = (2, 1.5, 1.4)[d - 1]
+        nodes = self.problem.likelihood.quadrature.grid.node_count
+        if nodes * factor**d > MOST_NODES[d - 1] or self.fineness > 30:
+            return None
+        return replace(self, fineness=self.fineness * factor, coarser=self)
+
+    def integrates(self, rows: Array) -> bool:
+        """Whether the rule is fine enough for these draws, or cannot be made finer."""
+        if self.finer is None:
+            return True
+        error = quadrature_error(self.problem.likelihood, self.finer.problem.likelihood, rows)
+        return error < QUADRATURE_NATS[len(self.sizes) - 1]
+
+
+def next_sizes(
+    sizes: Sequence[int], wanted: Array, limits: Array, shrink: bool, dyadic: bool
+) -> tuple[int, ...]:
+    """Sizes nearer to `wanted` times the present ones, within the limits on each and on all."""
+    old, d = np.array(sizes), len(sizes)
+    factors = np.where(wanted > 1.1, np.clip(1.15 * wanted, 1.4, 2.5), 1)
+    if shrink:
+        factors = np.where(wanted < 0.55, np.maximum(1.3 * wanted, np.minimum(8 / old, 1)), factors)
+    new = np.minimum(old * factors, np.maximum(limits, old))
+    growing, excess = new > old, new.prod() / MOST_MODES[d - 1]
+    if excess > 1 and growing.any():
+        new[growing] = np.maximum(new / excess ** (1 / growing.sum()), old)[growing]
+    new = np.where(np.abs(new / old - 1) < 0.1, old, np.round(new))
+    if dyadic:
+        new = np.where(new == old, old, np.maximum(2 ** np.round(np.log2(new) + 0.1), 16))
+        new = np.minimum(new, np.maximum(limits, old))
+    return tuple(int(size) for size in new)
+
+
+@dataclass(frozen=True, eq=False)
+class Learned:
+    """A design at its most probable hyperparameters."""
+
+    design: Design
+    laplace: Laplace
+
+    @classmethod
+    def of(
+        cls,
+        design: Design,
+        tick: Callable[[], object],
+        previous: "Learned | None" = None,
+        hopeless: float = -math.inf,
+    ) -> "Learned":
+        """Learn, starting from what a `previous` version of the design found."""
+        problem = design.problem
+        phi = problem.spectrum.mean if previous is None else previous.laplace.phi
+        near = previous.laplace.mode if previous and design.coarser is previous.design else None
+
+        def move(point: Laplace, phi: Array) -> Laplace:
+            tick()
+            return point.moved(phi)
+
+        start = Laplace.at(problem.likelihood, problem.spectrum, phi, near)
+        return cls(design, maximise(start, move, hopeless - problem.constant))
+
+    @cached_property
+    def log_evidence(self) -> float:
+        """Of the user's data, with the hyperparameters integrated out."""
+        volume = log_volume(self.laplace, self.laplace.spectrum.spread)
+        return self.laplace.value + volume + self.design.problem.constant
+
+    def successor(self, shrink: bool) -> Design:
+        """A design with a better truncation or rule, or this one if both are good."""
+        design, laplace = self.design, self.laplace
+        d, spectrum = len(design.sizes), laplace.spectrum
+        if len(laplace.phi):
+            variance = UNINFORMED[d - 1] / laplace.mode.hessian.curvature.typical_rate
+            tops = [max(omega[-1], 1e-9) for omega in spectrum.frequencies]
+            wanted = spectrum.reach(laplace.phi, variance) / tops
+            resized = design.resized(wanted, np.exp(laplace.phi[1 : d + 1]), shrink and d > 1)
+            if resized is not design:
+                return resized
+        if design.finer is not None:
+            error = laplace_error(laplace.mode, laplace.factor, design.finer.problem.likelihood)
+            if error > QUADRATURE_NATS[d - 1] / 2:
+                return design.finer
+        return design
+
+
+def learn(designs: Sequence[Design], tick: Callable[[], object]) -> list[Learned]:
+    """The candidates that the data favour, best first, each refined until it passes its checks."""
+    learned: list[Learned] = []
+    for design in designs:
+        best = max((other.log_evidence for other in learned), default=-math.inf)
+        learned.append(Learned.of(design, tick, hopeless=best - _CONTENDER))
+    rounds = [0] * len(learned)
+    while True:
+        cut = max(candidate.log_evidence for candidate in learned) - _CONTENDER
+        contenders = [i for i, candidate in enumerate(learned) if candidate.log_evidence > cut]
+        unfinished = [i for i in contenders if rounds[i] < 12]
+        if not unfinished:
+            return sorted((learned[i] for i in contenders), key=lambda c: -c.log_evidence)
+        i = max(unfinished, key=lambda i: learned[i].log_evidence)
+        design = learned[i].successor(shrink=rounds[i] < 3)
+        if design is learned[i].design:
+            rounds[i] = 12
+        else:
+            learned[i], rounds[i] = Learned.of(design, tick, learned[i]), rounds[i] + 1

@@ -1,0 +1,175 @@
+"""Quick parametric fits to one axis, which suggest carriers for a density's prior."""
+
+import math
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import numpy as np
+from scipy.linalg import lapack
+
+from hscale.checks import Array
+from hscale.domains.families import Family, NormalMixture
+from hscale.domains.measures import Atoms
+from hscale.domains.panels import lagrange, locate
+from hscale.domains.supports import Support
+from hscale.scales.rules import gauss_panels
+
+F = TypeVar("F", bound=Family)
+_ORDER = 4
+_MOST_COMPONENTS = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted(Generic[F]):
+    """A member of a family, with what a step of Fisher scoring needs."""
+
+    family: F
+    log_posterior: float
+    log_mass: float
+    gradient: Array
+    information: Array
+
+    @property
+    def log_evidence(self) -> float:
+        """By Laplace's method."""
+        log_units = np.log(self.family.units).sum()
+        return self.log_posterior + log_units - np.linalg.slogdet(self.information)[1] / 2
+
+
+class Pilot:
+    """The bulk of one axis' data and a quadrature rule, on a few hundred shared nodes."""
+
+    def __init__(self, support: Support, data: Atoms) -> None:
+        first, last = support.bulk
+        edges = support.edges(int(min(14 + 1.5 * support.n ** (1 / 3), 100)))
+        beyond = (last - first) * np.array([0.03, 0.1, 0.3, 0.8, 2])
+        edges = np.r_[edges[(first <= edges) & (edges <= last)], first - beyond, last + beyond]
+        self.edges = np.unique(np.clip(edges, support.low, support.high))
+        self.resolution = support.recording.resolution
+
+        (values,), slack = data.nodes, 1e-9 * (last - first)
+        inside = (first - slack <= values) & (values <= last + slack)
+        panel, position = locate(self.edges, values[inside])
+        shares = np.vander(position, _ORDER) @ lagrange(_ORDER) * data.masses[inside, None]
+        self.nodes, self.weights = gauss_panels(self.edges, _ORDER)
+        index = panel[:, None] * _ORDER + np.arange(_ORDER)
+        self.masses = np.bincount(index.ravel(), shares.ravel(), len(self.nodes))
+        if support.recording.discrete:
+            if len(values) < len(self.nodes):
+                self.nodes, self.masses = values[inside], data.masses[inside]
+            nodes, weights = support.rule(self.edges, _ORDER)
+            self.weights = np.r_[np.zeros(len(self.nodes)), weights]
+            self.masses = np.r_[self.masses, np.zeros(len(nodes))]
+            self.nodes = np.r_[self.nodes, nodes]
+        self.n = self.masses.sum()
+        with np.errstate(divide="ignore"):
+            self.log_weights = np.log(self.weights)
+
+    def expected(self, log_density: Array) -> tuple[Array, float]:
+        """The expected count at each node, and the log of the density's integral."""
+        terms = log_density + self.log_weights
+        top = terms.max()
+        counts = np.exp(terms - top)
+        total = counts.sum()
+        return counts * (self.n / total), top + math.log(total)
+
+    def assess(self, family: F) -> Fitted[F]:
+        """The log posterior of one member, and its derivatives."""
+        log_density, scores = family.expand(self.nodes)
+        counts, log_mass = self.expected(log_density)
+        scores = scores - counts @ scores / self.n
+        (mean, sd), units = family.prior, family.units
+        deviation, ratio = (family.parameters - mean) / sd, units / sd
+        information = (scores.T * counts) @ scores
+        information.flat[:: len(ratio) + 1] += ratio**2
+        log_prior = family.log_prior - np.log(units).sum()
+        value = self.masses @ log_density - self.n * log_mass + log_prior
+        gradient = self.masses @ scores - deviation * ratio
+        return Fitted(family, value, log_mass, gradient, information)
+
+    def fit(self, family: F) -> Fitted[F]:
+        """The best member near this one, by Fisher scoring with Levenberg's damping."""
+        best, damping = self.assess(self._resolvable(family)), 0.0
+        identity = np.eye(len(best.gradient))
+        for _ in range(40):
+            step = lapack.dposv(best.information + damping * identity, best.gradient)[1]
+            if not step @ best.gradient > 0.05:
+                break
+            step /= max(1, np.abs(step).max() / 1.5)
+            trial = self.assess(self._resolvable(best.family.moved(step)))
+            if trial.log_posterior > best.log_posterior:
+                best, gain, damping = trial, trial.log_posterior - best.log_posterior, damping / 5
+                if gain < 0.01:
+                    break
+            else:
+                damping = max(5 * damping, 2, 1e-3 * self.n)
+        return best
+
+    def _resolvable(self, family: F) -> F:
+        """The same, except that no component is narrower than the nodes or the recording."""
+        if isinstance(family, NormalMixture):
+            _, means, log_sds = family.components
+            panel = np.searchsorted(self.edges[1:-1], means)
+            widths = self.edges[panel + 1] - self.edges[panel]
+            np.maximum(log_sds, np.log(np.maximum(widths / 4, 0.6 * self.resolution)), out=log_sds)
+        return family
+
+    def mixture(self, normal: Fitted[NormalMixture]) -> Fitted[NormalMixture]:
+        """The normal mixture with the best evidence, found by adding one component at a time."""
+        cumulative = np.cumsum(np.maximum(self.masses, 0))
+        centres = self.nodes[np.searchsorted(cumulative, np.linspace(0.01, 0.99, 40) * self.n)]
+        means, sds = (a.ravel() for a in np.meshgrid(centres, [0.03, 0.07, 0.16, 0.4, 1.2]))
+        bumps = np.exp(np.maximum(-0.5 * ((self.nodes[:, None] - means) / sds) ** 2, -50))
+        bumps /= self.weights @ bumps
+        best = current = normal
+        best_evidence, failures = best.log_evidence, 0
+        while len(current.family.parameters) < 3 * _MOST_COMPONENTS:
+            starts, promise = self._additions(current, bumps, means, sds)
+            # A misfit this slight cannot pay for three more parameters.
+            if promise < 6 or (failures and promise < 12):
+                break
+            current = max(map(self.fit, starts), key=lambda fitted: fitted.log_posterior)
+            if (evidence := current.log_evidence) > best_evidence:
+                best, best_evidence, failures = current, evidence, 0
+            elif (failures := failures + 1) == 3:
+                break
+        return best
+
+    def _additions(
+        self, current: Fitted[NormalMixture], bumps: Array, means: Array, sds: Array
+    ) -> tuple[list[NormalMixture], float]:
+        """Two ways to add a component, and the larger of their χ² score statistics."""
+        components = current.family.components
+        log_density, shares, r = current.family.shares(self.nodes)
+        counts, log_mass = self.expected(log_density)
+        residuals = self.masses - counts
+
+        # A new bump where the data most exceed the fit, allowing for how the others could move.
+        effects = bumps / (np.exp(log_density - log_mass)[:, None] + 2 * bumps)
+        scores = np.c_[current.family.expand(self.nodes)[1], np.ones(len(counts))]
+        weighted = scores.T * counts
+        shared, total = weighted @ effects, counts @ effects**2
+        known = np.linalg.solve(weighted @ scores + 0.5 * np.eye(len(shared)), shared)
+        excess = residuals @ effects
+        z = excess / np.sqrt(np.maximum(total - (shared * known).sum(axis=0), 0) + 1e-3 * total + 0.1)
+        i = np.argmax(z)
+        weight = np.clip(excess[i] / (total[i] + 0.1) / self.n, 0.02, 0.3)
+        log_weight = np.logaddexp.reduce(components[0]) + math.log(weight)
+        added = np.c_[components, [log_weight, means[i], math.log(sds[i])]]
+
+        # Or a split of the component with the most skewness and kurtosis left over.
+        sizes, square = counts @ shares + 1, r * r
+        skew = residuals @ (shares * r * (square - 3)) / np.sqrt(6 * sizes)
+        kurtosis = residuals @ (shares * (square * (square - 6) + 3)) / np.sqrt(24 * sizes)
+        j = np.argmax(misfit := skew**2 + kurtosis**2)
+        shift = math.copysign(math.exp(components[2, j]), skew[j])
+        halves = [[0.3 * shift, -0.3 * shift], [0.2, -0.45]]
+        if kurtosis[j] < 0:
+            halves = [[0.7 * shift, -0.7 * shift], [-0.35, -0.35]]
+        pair = components[:, [j]] + np.array([[-0.7, -0.7], *halves])
+        split = np.c_[np.delete(components, j, axis=1), pair]
+
+        for parameters in (added, split):
+            parameters[0] -= parameters[0].mean()
+        starts = [NormalMixture(parameters.ravel()) for parameters in (added, split)]
+        return starts, max(z[i] ** 2, 2 * misfit[j])

@@ -1,0 +1,66 @@
+"""Credible bands, from draws of shape (points, draws)."""
+
+import threading
+from statistics import NormalDist
+
+import numpy as np
+
+from hscale._core.order import row_quantiles
+from hscale.checks import Array
+
+_INNER, _OUTER = 1.25, 2.3
+_KNOTS = np.array([NormalDist().cdf(z) for z in (-_OUTER, -_INNER, 0, _INNER, _OUTER)])
+
+
+def standard_deviation(values: Array) -> Array:
+    """Of shape (points, 1). Overwrites `values`."""
+    values -= values.mean(axis=1, keepdims=True)
+    # Scaling keeps the squares from leaving the range of doubles.
+    scale = np.maximum(np.abs(values).max(axis=1, keepdims=True), 1e-300)
+    values /= scale
+    return scale * np.sqrt(np.vecdot(values, values) / values.shape[1])[:, None]
+
+
+def pointwise(values: Array, level: float) -> Array:
+    """Equal-tailed intervals, of shape (points, 2)."""
+    return row_quantiles(np.ascontiguousarray(values), np.array([1 - level, 1 + level]) / 2)
+
+
+class Simultaneous:
+    """A band that wholly contains a given share of the draws, built a few points at a time.
+
+    Each draw is ranked by its largest |normal score| over the points. A score is piecewise linear
+    through five quantiles, so that skewed functions get skewed bands.
+    """
+
+    def __init__(self, draws: int) -> None:
+        self._worst, self._lock = np.zeros(draws), threading.Lock()
+
+    def observe(self, values: Array) -> Array:
+        """Take in some points, and return their quantiles."""
+        knots = row_quantiles(np.ascontiguousarray(values), _KNOTS)
+        for side, inner, outer in ((-1, 1, 0), (1, 3, 4)):
+            near = np.maximum(side * (knots[:, inner] - knots[:, 2]), 1e-300)[:, None]
+            far = np.maximum(side * (knots[:, outer] - knots[:, inner]), 1e-300)[:, None]
+            beyond = side * (values - knots[:, inner, None])
+            with np.errstate(over="ignore"):
+                beyond /= np.where(beyond > 0, far / (_OUTER - _INNER), near / _INNER)
+            moving = (near > 1e-300)[:, 0]
+            worst = _INNER + beyond.max(axis=0, initial=-_INNER, where=moving[:, None])
+            with self._lock:
+                np.maximum(self._worst, worst, out=self._worst)
+        return knots
+
+    def ends(self, knots: Array, level: float) -> Array:
+        """The band, of shape (…, 2), from the quantiles of all the points that were observed."""
+        score = min(float(np.quantile(self._worst, level, method="higher")), 1e6) + 1e-9
+        start, stop, share = knots[..., [2, 2]], knots[..., [1, 3]], score / _INNER
+        if score > _INNER:
+            start, stop, share = stop, knots[..., [0, 4]], (score - _INNER) / (_OUTER - _INNER)
+        return start + share * np.subtract(stop, start, out=np.zeros_like(stop), where=stop != start)
+
+
+def runs(x: Array, inside: Array) -> Array:
+    """The first and last x of each run of true values, as rows."""
+    changes = np.flatnonzero(np.diff(inside, prepend=False, append=False)).reshape(-1, 2)
+    return x[changes - [0, 1]]

@@ -1,0 +1,105 @@
+"""What a random function is made of: draws at any points, and a rule for points beyond its domain."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from hscale.checks import Array, Order
+from hscale.domains.columns import Column
+from hscale.domains.windows import Window
+from hscale.posterior.fields import Field
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """The coordinates of a function, and the window in which it is drawn by default."""
+
+    columns: tuple[Column, ...]
+    window: Window
+    equal_aspect: bool = False
+    detail: Array | None = None  # in one dimension, points that resolve the function
+
+    def grid(self, count: int) -> list[Array]:
+        """About `count` coordinates across the window, on each axis."""
+        axes = list(np.linspace(self.window.low, self.window.high, count, axis=1))
+        if self.detail is not None:
+            ranks = np.linspace(0, len(self.detail) - 1, count // 2)
+            fine = np.interp(ranks, np.arange(len(self.detail)), self.detail)
+            axes = [np.unique(np.clip(np.r_[axes[0][::2], axes[0][-1], fine], *axes[0][[0, -1]]))]
+        return axes
+
+
+class Source(ABC):
+    """Draws of a function of points of shape (m, d)."""
+
+    view: View
+
+    @property
+    @abstractmethod
+    def order(self) -> Array:
+        """The columns of `values`, in the order in which users see the draws."""
+
+    @abstractmethod
+    def values(self, points: Array, order: Order) -> Array:
+        """A derivative at points of the domain, of shape (points, draws)."""
+
+    @abstractmethod
+    def beyond(self, points: Array, order: Order) -> tuple[Array, Array | float]:
+        """Which points are beyond the domain, and the value there, which is NaN if it has none."""
+
+    def check(self, order: Order) -> None:
+        """Raise if the function has no such derivative."""
+        self.thinned(1).values((self.view.window.low + self.view.window.high)[None] / 2, order)
+
+    def thinned(self, count: int) -> Self:
+        """The same with about `count` draws, if that is quicker."""
+        return self
+
+    @property
+    def logarithm(self) -> "Source | None":
+        """The log of the function, if it is an exponential."""
+        return None
+
+    @property
+    def batch(self) -> int:
+        """How many points to evaluate at a time."""
+        return max(1, 2**17 // len(self.order))
+
+
+@dataclass(frozen=True, eq=False)
+class FieldSource(Source):
+    """θ or exp(θ). If `vanishes`, exp(θ) is 0 beyond the frame, as a density is."""
+
+    field: Field
+    view: View
+    exponential: bool = False
+    vanishes: bool = False
+
+    @property
+    def order(self) -> Array:
+        return self.field.order
+
+    def values(self, points: Array, order: Order) -> Array:
+        return self.field.values(points, order, self.exponential)
+
+    def beyond(self, points: Array, order: Order) -> tuple[Array, float]:
+        value = math.nan
+        if self.vanishes and (self.exponential or not any(order)):
+            value = 0 if self.exponential else -math.inf
+        return ~self.field.frame.contains(points), value
+
+    def thinned(self, count: int) -> Self:
+        return replace(self, field=self.field.thinned(count))
+
+    @property
+    def logarithm(self) -> Source | None:
+        return replace(self, exponential=False) if self.exponential else None
+
+    @property
+    def batch(self) -> int:
+        # With a large basis, larger batches share more of the work of summing over it.
+        size = max(part.coefficients[..., 0].size for part in self.field.parts)
+        return int(np.clip(2**11 * size, 2**19, 2**23)) // len(self.order) + 1
