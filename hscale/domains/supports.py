@@ -11,7 +11,7 @@ from hscale.domains.panels import ORDER, panel_rule
 from hscale.domains.recording import Recording
 from hscale.domains.survey import EXTREMES, quantiles
 from hscale.scales.basis import NodalBasis
-from hscale.scales.rules import gauss_panels
+from hscale.scales.rules import gauss_panels, gregory_weights
 
 
 def bulk_range(values: Array, masses: Array, n: float) -> tuple[float, float]:
@@ -165,10 +165,28 @@ class Layout:
         tails = [_tail_landmarks(axis, t) if brief and len(t) > 1 else t for t in self.tails]
         return np.unique(np.r_[self.box_edges(axis, fineness), *tails])
 
-    def nodal(self, axis: Axis, fineness: float, support: Support | None = None) -> NodalBasis:
+    def _even_rule(self, axis: Axis, count: int) -> tuple[Array, Array]:
+        """Midpoints in the warp's coordinate, which need a third fewer nodes than Gauss panels."""
+        t = axis.warp.bend(self.grid)
+        targets = t[0] + (t[-1] - t[0]) * (np.arange(count) + 0.5) / count
+        nodes = np.interp(targets, t, self.grid)
+        for _ in range(4):
+            nodes -= (axis.warp.bend(nodes) - targets) / axis.warp.slope(nodes)
+        weights = gregory_weights(count, midpoints=True) if axis.carrier else np.ones(count)
+        return nodes, weights * (t[-1] - t[0]) / count / axis.warp.slope(nodes)
+
+    def nodal(
+        self, axis: Axis, fineness: float, even: bool, support: Support | None = None
+    ) -> NodalBasis:
         """The axis on a rule: for the likelihood of the `support`'s data, or else the integral."""
         edges = self.box_edges(axis, fineness)
         nodes, weights = support.rule(edges) if support else gauss_panels(edges, ORDER)
+        if even:
+            count = int(fineness * max(2 * axis.basis.size, 24))
+            midpoints = self._even_rule(axis, count)
+            recording = support.recording if support else Recording()
+            if recording.edges is None and 2 * recording.spacing < midpoints[1].min():
+                nodes, weights = midpoints
         parts = [(nodes, np.log(weights))]
         for end, tail in enumerate(self.tails):
             if len(tail) > 1:

@@ -20,7 +20,7 @@ from hscale.posterior.fields import Part
 
 # In one dimension the carrier often leaves little to explain, so sigma may well be tiny.
 _ONE_AXIS = Hyperprior(sigma=(0.3, 2.2), length=(0.19, 1.0), excess=(3.0, 0.7))
-_SEVERAL_AXES = Hyperprior(sigma=(0.7, 1.8), length=(0.2, 0.9), excess=(2.0, 0.7))
+_SEVERAL_AXES = Hyperprior(sigma=(0.7, 1.8), length=(0.2, 0.9), excess=(1.5, 0.7), least_alpha=2)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -40,7 +40,7 @@ class DensityDesign(Design):
         )
         quadrature = Quadrature(
             [
-                c.layout.nodal(axis, self.fineness, c.support)
+                c.layout.nodal(axis, self.fineness, len(axes) > 1, c.support)
                 for axis, c in zip(axes, self.choices, strict=True)
             ]
         )
@@ -79,18 +79,19 @@ class DensityDesign(Design):
         return sd
 
     def resized(self, wanted: Array, lengths: Array, shrink: bool) -> Self:
-        sizes = next_sizes(self.sizes, wanted, self.limits, shrink, self.options.dyadic)
-        return self if sizes == self.sizes else replace(self, sizes=sizes, coarser=None)
+        sizes = next_sizes(self.sizes, wanted, self.limits, self.data.n, shrink, self.options.dyadic)
+        return self if sizes == self.sizes else replace(self, sizes=sizes)
 
     def part(self, coefficients: Array) -> tuple[Part, tuple[Array, ...]]:
         """Draws normalised as a density of the user's x, and panels that integrate them."""
         axes, d = self.problem.axes, len(self.sizes)
         pairs = list(zip(axes, self.choices, strict=True))
-        fineness = self.fineness * (2 if d == 1 else 1)
-        if d == 1 and self.finer is not None and not self.choices[0].support.recording.discrete:
-            quadrature = self.finer.problem.likelihood.quadrature
+        design = (self.finer or self) if d == 1 else self
+        fineness = design.fineness
+        if not any(c.support.recording.discrete for c in self.choices):
+            quadrature = design.problem.likelihood.quadrature
         else:
-            quadrature = Quadrature([c.layout.nodal(axis, fineness) for axis, c in pairs])
+            quadrature = Quadrature([c.layout.nodal(axis, fineness, d > 1) for axis, c in pairs])
         step = max(1, 2**20 // len(coefficients))
         blocks = (coefficients[:, i : i + step].T for i in range(0, coefficients.shape[1], step))
         log_mass = [quadrature.log_integral(np.ascontiguousarray(rows, float)) for rows in blocks]

@@ -10,7 +10,6 @@ from hscale import checks
 from hscale.checks import Array
 from hscale.fits.options import Options
 from hscale.fits.results import Record
-from hscale.inference import evidence
 from hscale.inference.designs import Design, Learned, learn
 from hscale.inference.ensemble import CHAINS, Pool, sample_pool
 from hscale.inference.spectrum import Spectrum
@@ -77,8 +76,6 @@ def hyperparameter_draws(spectrum: Spectrum, phi: Array) -> dict[str, Array]:
 def _record(candidates: list[Learned], pool: Pool, draws: int) -> Record:
     best, order = candidates[0].laplace, pool.order.T.ravel()[:draws]
     log_evidence = float(np.logaddexp.reduce([c.log_evidence for c in candidates]))
-    if not best.factor.exact:
-        log_evidence += (best.determinant[0] - evidence.log_determinant(best.factor, 16)) / 2
     by_model = [
         hyperparameter_draws(candidate.laplace.spectrum, phi)
         for candidate, phi in zip(candidates, pool.phi, strict=True)

@@ -11,16 +11,18 @@ import numpy as np
 
 from hscale.checks import Array
 from hscale.domains.axes import Axis
-from hscale.inference.hyperparameters import Laplace, log_volume, maximise
+from hscale.inference.hyperparameters import Laplace, climb, log_volume
 from hscale.inference.quadrature_check import laplace_error, quadrature_error
 from hscale.inference.spectrum import Spectrum
 from hscale.models.likelihood import Likelihood
 
 # In 1, 2 and 3 dimensions:
 UNINFORMED = (0.03, 0.15, 0.3)  # ρ sd² at the highest frequency of a basis that is large enough
-QUADRATURE_NATS = (0.1, 0.3, 0.3)
+QUADRATURE_NATS = (0.1, 0.3, 0.5)
 MOST_MODES = (1024, 2**17, 2**17)
 MOST_NODES = (2**14, 2**21, 2**22)
+_MODES_PER_POINT = (1, 12, 6)
+_MOST_GENERATIONS = 10
 _CONTENDER = 4  # nats behind the best candidate at which another is dropped
 
 
@@ -41,6 +43,7 @@ class Design(ABC):
     name: str
     sizes: tuple[int, ...]
     fineness: float = 1.0
+    generation: int = 0  # times that it has been resized
     coarser: Self | None = None  # the design that this one is a finer rule for
 
     @abstractmethod
@@ -75,7 +78,7 @@ class Design(ABC):
 
 
 def next_sizes(
-    sizes: Sequence[int], wanted: Array, limits: Array, shrink: bool, dyadic: bool
+    sizes: Sequence[int], wanted: Array, limits: Array, n: float, shrink: bool, dyadic: bool
 ) -> tuple[int, ...]:
     """Sizes nearer to `wanted` times the present ones, within the limits on each and on all."""
     old, d = np.array(sizes), len(sizes)
@@ -83,10 +86,10 @@ def next_sizes(
     if shrink:
         factors = np.where(wanted < 0.55, np.maximum(1.3 * wanted, np.minimum(8 / old, 1)), factors)
     new = np.minimum(old * factors, np.maximum(limits, old))
-    growing, excess = new > old, new.prod() / MOST_MODES[d - 1]
+    growing, excess = new > old, new.prod() / min(MOST_MODES[d - 1], 2000 + _MODES_PER_POINT[d - 1] * n)
     if excess > 1 and growing.any():
         new[growing] = np.maximum(new / excess ** (1 / growing.sum()), old)[growing]
-    new = np.where(np.abs(new / old - 1) < 0.1, old, np.round(new))
+    new = np.where(np.abs(new / old - 1) < (0.3 if excess > 1 else 0.1), old, np.round(new))
     if dyadic:
         new = np.where(new == old, old, np.maximum(2 ** np.round(np.log2(new) + 0.1), 16))
         new = np.minimum(new, np.maximum(limits, old))
@@ -95,10 +98,11 @@ def next_sizes(
 
 @dataclass(frozen=True, eq=False)
 class Learned:
-    """A design at its most probable hyperparameters."""
+    """A design at the best hyperparameters found so far, and the `successor` that it calls for."""
 
     design: Design
     laplace: Laplace
+    successor: Design | None
 
     @classmethod
     def of(
@@ -108,17 +112,26 @@ class Learned:
         previous: "Learned | None" = None,
         hopeless: float = -math.inf,
     ) -> "Learned":
-        """Learn, starting from what a `previous` version of the design found."""
-        problem = design.problem
+        """Learn, starting from what a `previous` version of the design found.
+
+        The climb stops early if it cannot reach the log evidence `hopeless`, or if it outgrows the
+        design: on too small a basis or too coarse a rule, the evidence is not to be trusted.
+        """
+        problem, floor = design.problem, design.problem.spectrum.floor
         phi = problem.spectrum.mean if previous is None else previous.laplace.phi
-        near = previous.laplace.mode if previous and design.coarser is previous.design else None
+        near = previous.laplace if previous and design.coarser is previous.design else None
 
         def move(point: Laplace, phi: Array) -> Laplace:
             tick()
             return point.moved(phi)
 
-        start = Laplace.at(problem.likelihood, problem.spectrum, phi, near)
-        return cls(design, maximise(start, move, hopeless - problem.constant))
+        start = Laplace.at(problem.likelihood, problem.spectrum, np.maximum(phi, floor), near)
+        for point, gain in climb(start, move, floor):
+            if point.value + problem.constant + 8 * gain + 3 < hopeless:
+                return cls(design, point, None)
+            if gain > 1 and point is not start and (better := _successor(design, point, False)):
+                return cls(design, point, better)
+        return cls(design, point, _successor(design, point, True))
 
     @cached_property
     def log_evidence(self) -> float:
@@ -126,40 +139,47 @@ class Learned:
         volume = log_volume(self.laplace, self.laplace.spectrum.spread)
         return self.laplace.value + volume + self.design.problem.constant
 
-    def successor(self, shrink: bool) -> Design:
-        """A design with a better truncation or rule, or this one if both are good."""
-        design, laplace = self.design, self.laplace
-        d, spectrum = len(design.sizes), laplace.spectrum
-        if len(laplace.phi):
-            variance = UNINFORMED[d - 1] / laplace.mode.hessian.curvature.typical_rate
-            tops = [max(omega[-1], 1e-9) for omega in spectrum.frequencies]
-            wanted = spectrum.reach(laplace.phi, variance) / tops
-            resized = design.resized(wanted, np.exp(laplace.phi[1 : d + 1]), shrink and d > 1)
+    @property
+    def prospect(self) -> float:
+        """A generous guess at what more climbing and a larger basis could add to the evidence."""
+        gradient, information = self.laplace.derivatives
+        return 4 * gradient @ np.linalg.solve(information, gradient) + self.laplace.freedom.sum()
+
+
+def _successor(design: Design, laplace: Laplace, final: bool) -> Design | None:
+    """A design with a better truncation or rule. Until the `final` point, only gross faults count."""
+    d, spectrum = len(design.sizes), laplace.spectrum
+    if design.generation >= _MOST_GENERATIONS:
+        return None
+    if len(laplace.phi):
+        variance = UNINFORMED[d - 1] / laplace.mode.hessian.curvature.typical_rate
+        wanted = spectrum.reach(laplace.phi, variance) / spectrum.tops
+        # A length that rests on its floor would be shorter on a larger basis.
+        resting = laplace.phi[1 : d + 1] < spectrum.floor[1 : d + 1] + 0.05
+        wanted = np.where(resting, np.maximum(wanted, 2), wanted)
+        if final or wanted.max() >= 2:
+            shrink = final and d > 1 and design.generation < 4
+            resized = design.resized(wanted, np.exp(laplace.phi[1 : d + 1]), shrink)
             if resized is not design:
-                return resized
-        if design.finer is not None:
-            error = laplace_error(laplace.mode, laplace.factor, design.finer.problem.likelihood)
-            if error > QUADRATURE_NATS[d - 1] / 2:
-                return design.finer
-        return design
+                return replace(resized, generation=design.generation + 1, coarser=None)
+    if design.finer is not None:
+        error = laplace_error(laplace.mode, laplace.factor, design.finer.problem.likelihood)
+        if error > QUADRATURE_NATS[d - 1] * (0.7 if final else 5):
+            return design.finer
+    return None
 
 
 def learn(designs: Sequence[Design], tick: Callable[[], object]) -> list[Learned]:
     """The candidates that the data favour, best first, each refined until it passes its checks."""
     learned: list[Learned] = []
     for design in designs:
-        best = max((other.log_evidence for other in learned), default=-math.inf)
-        learned.append(Learned.of(design, tick, hopeless=best - _CONTENDER))
-    rounds = [0] * len(learned)
-    while True:
-        cut = max(candidate.log_evidence for candidate in learned) - _CONTENDER
-        contenders = [i for i, candidate in enumerate(learned) if candidate.log_evidence > cut]
-        unfinished = [i for i in contenders if rounds[i] < 12]
-        if not unfinished:
-            return sorted((learned[i] for i in contenders), key=lambda c: -c.log_evidence)
-        i = max(unfinished, key=lambda i: learned[i].log_evidence)
-        design = learned[i].successor(shrink=rounds[i] < 3)
-        if design is learned[i].design:
-            rounds[i] = 12
+        cut = max((other.log_evidence for other in learned), default=-math.inf) - _CONTENDER
+        candidate = Learned.of(design, tick, hopeless=cut)
+        while candidate.successor is not None:
+            if candidate.log_evidence + candidate.prospect < cut:
+                break
+            candidate = Learned.of(candidate.successor, tick, candidate, cut)
         else:
-            learned[i], rounds[i] = Learned.of(design, tick, learned[i]), rounds[i] + 1
+            learned.append(candidate)
+    learned.sort(key=lambda candidate: -candidate.log_evidence)
+    return [c for c in learned if c.log_evidence > learned[0].log_evidence - _CONTENDER]

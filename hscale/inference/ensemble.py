@@ -121,7 +121,7 @@ def _nodes(candidates: Sequence[Learned], bar: Any) -> tuple[list[tuple[int, Lap
             continue
         points, within = [candidate.laplace], np.ones(1)
         if share > 0.25:
-            points, within = surround(candidate.laplace, move)
+            points, within = surround(candidate.laplace, move, candidate.laplace.spectrum.floor)
         kept = share * within >= min(_LEAST_WEIGHT, share * within.max())
         nodes += [(model, point) for point, keep in zip(points, kept, strict=True) if keep]
         weights += list(share * within[kept] / within[kept].sum())

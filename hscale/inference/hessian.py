@@ -1,5 +1,6 @@
 """The posterior's Hessian, and its factor with a dense head."""
 
+import copy
 from functools import cached_property
 
 import numpy as np
@@ -27,11 +28,16 @@ class Hessian:
         """The diagonal of H − I: each coefficient's precision from the data over the prior's."""
         return self.sd**2 * self.curvature.diagonal
 
+    def count_informed(self, threshold: float) -> int:
+        """How many coefficients have this much information where the points are."""
+        concentration = self.curvature.typical_rate / self.curvature.count
+        return int(np.count_nonzero(self.information * concentration > threshold))
+
     def informed(self, threshold: float, most: int) -> Array:
         """The sorted indices of up to `most` coefficients with the highest information above it."""
         head = np.flatnonzero(self.information > threshold)
         if len(head) > most:
-            head = np.sort(head[np.argpartition(self.information[head], -most)[-most:]])
+            head = np.sort(head[np.argpartition(-self.information[head], most)[:most]])
         return head
 
 
@@ -57,6 +63,12 @@ class Factor:
             self.exact, ridge = False, 100 * ridge
             if ridge > 1:
                 raise OverflowError("the posterior's curvature is not finite")
+
+    def rescaled(self, hessian: Hessian) -> "Factor":
+        """A quick approximation to a similar Hessian: the same correlations, with its diagonal."""
+        factor = copy.copy(self)
+        factor.scaling, factor.exact = (1 + hessian.information) ** -0.5, False
+        return factor
 
     def solve(self, rows: Array) -> Array:
         """The inverse times each row."""

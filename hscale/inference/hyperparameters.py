@@ -1,21 +1,25 @@
 """Learning hyperparameters from the Laplace evidence, and nodes that carry their uncertainty."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol, TypeVar
 
 import numpy as np
 
 from hscale.checks import Array
+from hscale.inference.evidence import Spread
 from hscale.inference.hessian import Factor
-from hscale.inference.mode import Mode, find_mode
+from hscale.inference.krylov import conjugate_gradients
+from hscale.inference.mode import Mode, cheap_head, find_mode
 from hscale.inference.spectrum import Spectrum
 from hscale.models.likelihood import Likelihood
 
 _EXACT = 400  # unknowns up to which the search uses the exact determinant
-_SEARCH_HEAD = 700
+_SEARCH_HEAD = (300, 1400)  # the least and the most
+_PROBES = 9
+_NEGLIGIBLE = 0.08  # nats of log evidence
 
 
 class Evidence(Protocol):
@@ -48,99 +52,108 @@ class Laplace:
 
     @classmethod
     def at(
-        cls, likelihood: Likelihood, spectrum: Spectrum, phi: Array, near: Mode | None = None
+        cls, likelihood: Likelihood, spectrum: Spectrum, phi: Array, near: "Laplace | None" = None
     ) -> "Laplace":
-        """Find the mode, starting from that of a similar problem."""
-        start = None if near is None else near.c
-        mode = find_mode(likelihood, spectrum.sd(phi), start, 1e-3)
-        return cls(spectrum, phi, mode, search_factor(mode))
+        """Find the mode, starting from that of a similar problem on the same basis."""
+        start, factor = (None, None) if near is None else (near.mode.c, near.factor)
+        mode = find_mode(likelihood, spectrum.sd(phi), start, 1e-3, factor)
+        factor = search_factor(mode, factor)
+        return cls(spectrum, phi, replace(mode, factor=factor), factor)
 
     def moved(self, phi: Array) -> "Laplace":
         """The same problem at another φ."""
-        return self.at(self.mode.likelihood, self.spectrum, phi, self.mode)
+        return self.at(self.mode.likelihood, self.spectrum, phi, self)
 
     @cached_property
-    def determinant(self) -> tuple[float, Array]:
-        """log det H, and each coefficient's degrees of freedom, 1 − (H⁻¹)_kk."""
-        return approximate_determinant(self.factor)
+    def spread(self) -> Spread:
+        """The determinant and inverse of the Hessian."""
+        return Spread.of(self.factor, _PROBES)
+
+    @property
+    def freedom(self) -> Array:
+        """Each coefficient's degrees of freedom."""
+        return 1 - self.spread.variances
 
     @cached_property
     def value(self) -> float:
         """See `Evidence`."""
         deviation = (self.phi - self.spectrum.mean) / self.spectrum.spread
         exact = self.factor.exact
-        determinant = self.factor.log_determinant if exact else self.determinant[0]
+        determinant = self.factor.log_determinant if exact else self.spread.log_determinant
         return self.mode.log_posterior - (determinant + deviation @ deviation) / 2
 
     @cached_property
     def derivatives(self) -> tuple[Array, Array]:
-        """See `Evidence`. F is held fixed, and the Hessian is the average information."""
+        """See `Evidence`. The Hessian is the average of the observed and expected information."""
         if not len(self.phi):
             return np.empty(0), np.empty((0, 0))
         spectrum, u = self.spectrum, self.mode.u
         jacobian = spectrum.jacobian(self.phi)
-        gradient = jacobian @ (u * u - self.determinant[1])
+        gradient = jacobian @ (u * u - self.freedom)
         gradient -= (self.phi - spectrum.mean) / spectrum.spread**2
         rows = jacobian * u
-        information = 2 * rows @ (rows - self.factor.solve(rows)).T
-        return gradient, information + np.diag(spectrum.spread**-2)
+        if self.factor.exact:
+            solved = self.factor.solve(rows)
+        else:
+            solved = conjugate_gradients(self.mode.hessian.product, self.factor.solve, rows, 0.03)[0]
+        information = 2 * rows @ (rows - solved).T + np.diag(spectrum.spread**-2)
+        # The mode moves by 2 · solved, which changes F, and so the determinant.
+        sd, curvature = self.mode.sd, self.mode.hessian.curvature
+        return gradient - solved @ (sd * curvature.skew(sd * self.spread.rows)), information
 
 
-def search_factor(mode: Mode) -> Factor:
+def search_factor(mode: Mode, previous: Factor | None) -> Factor:
     """A factor that is cheap enough to make at every step of a search."""
     if mode.factor.exact and mode.factor.hessian is mode.hessian:
         return mode.factor
     free = np.flatnonzero(mode.sd)
-    head = free if len(free) <= _EXACT else mode.hessian.informed(0.02, _SEARCH_HEAD)
-    return Factor(mode.hessian, head)
+    if len(free) <= _EXACT:
+        return Factor(mode.hessian, free)
+    size = np.clip(min(mode.hessian.count_informed(3), cheap_head(mode.likelihood)), *_SEARCH_HEAD)
+    # On an unchanged head, the probes' errors cancel from differences in the evidence.
+    if previous is not None and len(previous.head) > 0.6 * size:
+        head = previous.head
+        information = mode.hessian.information
+        if np.delete(information, head).max(initial=0) < 10 * information[head].min() + 0.1:
+            return Factor(mode.hessian, head)
+    return Factor(mode.hessian, mode.hessian.informed(0, size))
 
 
-def approximate_determinant(factor: Factor) -> tuple[float, Array]:
-    """log det H and the degrees of freedom: exact on the head, and from the symbol beyond it.
+def climb(point: E, move: Callable[[E, Array], E], floor: Array) -> Iterator[tuple[E, float]]:
+    """Newton steps of limited length towards the most probable φ that is not below `floor`.
 
-    There each coefficient adds mean_x log(1 + ρ(x) sd²).
+    Yields each point on the way, with the gain in `value` that is still expected.
     """
-    determinant, freedom = factor.log_determinant, 1 - factor.variances
-    information = factor.hessian.information.copy()
-    information[factor.head] = 0
-    tail = np.flatnonzero(information > 1e-6)
-    if len(tail):
-        ratios = factor.hessian.curvature.rate_ratios
-        levels = np.linspace(math.log(1e-6), math.log(information.max()) + 0.1, 128)
-        local = np.exp(levels)[:, None] * ratios
-        at = np.log(information[tail])
-        # Logs interpolate well, being nearly linear at both ends.
-        terms = np.exp(np.interp(at, levels, np.log(np.log1p(local).mean(axis=1))))
-        determinant += float((terms - np.log1p(information[tail])).sum())
-        freedom[tail] = np.exp(np.interp(at, levels, np.log((local / (1 + local)).mean(axis=1))))
-    return determinant, freedom
-
-
-def maximise(point: E, move: Callable[[E, Array], E], hopeless: float = -math.inf) -> E:
-    """Climb to the most probable φ by Newton steps of limited length.
-
-    The climb is abandoned once it plainly cannot reach the value `hopeless`.
-    """
-    radius = 1.5
+    radius, failures = 1.5, 0
     for _ in range(40):
         gradient, information = point.derivatives
-        step = np.linalg.solve(information, gradient)
-        gain = step @ gradient
-        if gain < 0.15 or point.value + 4 * gain + 3 < hopeless:
-            break
-        longest = np.abs(step).max()
-        for _ in range(3):
-            trial = move(point, point.phi + step * min(1, radius / longest))
-            if trial.value > point.value:
-                radius = min(1.5 * radius, 1.5)
+        step, free = np.zeros_like(gradient), np.ones(len(gradient), bool)
+        for _ in range(len(gradient)):
+            step[free] = np.linalg.solve(information[np.ix_(free, free)], gradient[free])
+            blocked = (point.phi <= floor + 1e-9) & (step < 0)
+            if not blocked.any():
                 break
-            radius = min(radius, longest) / 3
-            if gain * radius / longest < 0.15:
-                return point
+            step[blocked], free[blocked] = 0, False
+        gain, longest = float(step @ gradient) / 2, np.abs(step).max(initial=0)
+        yield point, gain
+        # Where the evidence is steep in every direction, a small gain is a negligible move.
+        negligible = _NEGLIGIBLE if information.trace() < 300 else 4 * _NEGLIGIBLE
+        while gain * min(radius, longest) > negligible * longest:
+            trial = move(point, np.maximum(point.phi + step * min(1, radius / longest), floor))
+            if trial.value > point.value:
+                break
+            radius, failures = min(radius, longest) / 3, failures + 1
+            if failures > 3:
+                return
         else:
-            break
-        point = trial
-    return point
+            return
+        # A step that gained much less than it promised overshot, and so would the next.
+        if (gained := trial.value - point.value) < 0.3 * gain * min(1, radius / longest):
+            radius = min(radius, longest) / 3
+        point, radius = trial, min(1.3 * radius, 1.5)
+        if gained < negligible:
+            yield point, 0.0
+            return
 
 
 def log_volume(point: Evidence, spread: Array) -> float:
@@ -148,7 +161,7 @@ def log_volume(point: Evidence, spread: Array) -> float:
     return -float(np.linalg.slogdet(point.derivatives[1] * np.outer(spread, spread))[1]) / 2
 
 
-def surround(centre: E, move: Callable[[E, Array], E]) -> tuple[list[E], Array]:
+def surround(centre: E, move: Callable[[E, Array], E], floor: Array) -> tuple[list[E], Array]:
     """The mode and a simplex around it, with weights that sum to 1.
 
     Equally weighted, the nodes have the mean and covariance of the Gaussian approximation. The
@@ -160,7 +173,8 @@ def surround(centre: E, move: Callable[[E, Array], E]) -> tuple[list[E], Array]:
     corners = np.linalg.svd(np.eye(p + 1) - 1 / (p + 1))[0][:, :p] * math.sqrt(p + 2)
     values, vectors = np.linalg.eigh(centre.derivatives[1])
     steps = corners @ (vectors / np.sqrt(values)) @ vectors.T
-    nodes = [centre, *(move(centre, centre.phi + step) for step in steps)]
-    excess = [node.value - centre.value + (corners[0] @ corners[0]) / 2 for node in nodes[1:]]
-    weights = np.exp(np.minimum([0, *excess], 1))
+    nodes = [centre, *(move(centre, np.maximum(centre.phi + step, floor)) for step in steps)]
+    moves = np.array([node.phi - centre.phi for node in nodes])
+    gaussian = np.vecdot(moves @ centre.derivatives[1], moves) / 2
+    weights = np.exp(np.minimum(gaussian + [node.value - centre.value for node in nodes], 1))
     return nodes, weights / weights.sum()

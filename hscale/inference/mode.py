@@ -62,8 +62,12 @@ def find_mode(
             factor = Factor(hessian, free)
             step, stale = factor.solve(gradient[None])[0], False
         else:
-            factor = factor or Factor(hessian, hessian.informed(1, cheap_head(likelihood)))
-            accuracy = 0.1 if decrement > 0.01 else 1e-3
+            if factor is None:
+                most = min(hessian.count_informed(3), cheap_head(likelihood))
+                factor = Factor(hessian, hessian.informed(0, most))
+            elif decrement == math.inf:
+                factor = factor.rescaled(hessian)
+            accuracy = 0.1 if decrement > 1e-4 else 1e-3
             (step,), used = conjugate_gradients(
                 hessian.product, factor.solve, gradient[None], accuracy, 200
             )

@@ -1,7 +1,5 @@
 """The choice between the dense head and the symbol."""
 
-import numpy as np
-
 from hscale._core.roots import Root
 from hscale.inference.hessian import LARGEST_HEAD, Factor
 from hscale.inference.mode import Mode, cheap_head
@@ -19,10 +17,10 @@ def preconditioner(mode: Mode, kind: str = "auto") -> tuple[Root, str]:
     if kind != "symbol" and mode.factor.exact and mode.factor.hessian is hessian:
         return mode.factor.root(), "dense"
     cheap = cheap_head(mode.likelihood)
-    needed = int(np.count_nonzero(hessian.information > 0.3))
+    needed = hessian.count_informed(0.5)
     if kind == "symbol" or (kind == "auto" and harmonic and needed > max(2 * cheap, 1000)):
         root = symbol_root(hessian)
         if root is not None:
             return root, "symbol"
-    head = hessian.informed(0.01, min(max(cheap, needed), LARGEST_HEAD))
+    head = hessian.informed(0, min(hessian.count_informed(0.02), max(cheap, needed), LARGEST_HEAD))
     return Factor(hessian, head).root(), "dense"

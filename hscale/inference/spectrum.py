@@ -18,12 +18,13 @@ class Hyperprior:
     """Log-normal priors, each as (median, sd of the log), and `alpha` if the user fixed it.
 
     `sigma` is the standard deviation of θ, and `length` its correlation length as a share of the
-    data's range. `excess` is alpha − 1, so that draws always have a first derivative.
+    data's range. `excess` is alpha − `least_alpha`, so that draws have that many derivatives.
     """
 
     sigma: tuple[float, float]
     length: tuple[float, float]
     excess: tuple[float, float]
+    least_alpha: float = 1.0
     alpha: float | None = None
 
     def moments(self, d: int) -> tuple[Array, Array]:
@@ -72,15 +73,21 @@ class Spectrum:
         effects: Sequence[float] | Array = (),
     ) -> None:
         self.frequencies, self.d, self._alpha = frequencies, len(frequencies), hyperprior.alpha
+        self._least_alpha = hyperprior.least_alpha
         index = np.indices([len(omega) for omega in frequencies]).reshape(self.d, -1)[:, 1:]
         self.series = np.ravel_multi_index(tuple(index), fixed.shape)
         self._squares = np.array([w[i] ** 2 for w, i in zip(frequencies, index, strict=True)])
         self._fixed = np.append(fixed, effects)
         self.mean, self.spread = hyperprior.moments(self.d) if index.size else np.empty((2, 0))
+        self.tops = np.array([max(omega[-1], 1.0) for omega in frequencies])
+        # A prior with a shorter length than this would be cut off by the basis, not by itself.
+        self.floor = np.full(len(self.mean), -np.inf)
+        if index.size:
+            self.floor[1 : self.d + 1] = np.log((2 + self.d) / self.tops)
 
     def alpha(self, phi: Array) -> float:
         """The regularity."""
-        return self._alpha or 1 + np.exp(phi[-1])
+        return self._alpha or self._least_alpha + np.exp(phi[-1])
 
     def lengths(self, phi: Array) -> Array:
         """The `length` of `GaussianPrior`, per unit of the data's range."""
@@ -115,7 +122,7 @@ class Spectrum:
         slopes = -power * terms * np.exp(-log_bracket)
         if not self._alpha:
             by_alpha = -(log_bracket + slopes.sum(axis=0) / alpha) / 2
-            slopes = np.vstack([slopes, (alpha - 1) * by_alpha])
+            slopes = np.vstack([slopes, math.exp(phi[-1]) * by_alpha])
         shares = np.exp(2 * (log_amplitude - phi[0]) - power * log_bracket)
         jacobian = np.zeros((len(phi), len(self._fixed)))
         jacobian[0, self.series] = 1

@@ -101,6 +101,17 @@ class Curvature:
         second = self.quadrature.diagonal(self.masses)
         return np.maximum(second - self.count * self.mean**2, 0) if self._centred else second
 
+    def skew(self, rows: Array) -> Array:
+        """The gradient in c of Σ rowᵀ F row."""
+        squares = np.zeros(self.masses.size)
+        for part in np.array_split(rows, 1 + len(rows) * len(squares) // 2**21):
+            values = self.quadrature.values(part)
+            if self._centred:
+                values -= (part @ self.mean)[:, None]
+            squares += np.einsum("ij,ij->j", values, values)
+        weighted = self.masses * squares.reshape(self.masses.shape)
+        return self.quadrature.moments(weighted) - self._centred * weighted.sum() * self.mean
+
     def block(self, head: Array) -> Array:
         """The lower triangle of F on the sorted indices `head`."""
         block = self.quadrature.gram(self.masses, head)

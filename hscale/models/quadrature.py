@@ -51,6 +51,13 @@ class Quadrature:
             self.plan.evaluate(rows[part], log_mass[part], None if mean is None else mean[part])
         return log_mass
 
+    def values(self, rows: Array) -> Array:
+        """θ at the flattened nodes, for each row of coefficients."""
+        values = self.grid.synthesize(np.ascontiguousarray(rows[:, : self.modes]))
+        for effect, x in zip(rows.T[self.modes :], self.covariates, strict=True):
+            values += effect[:, None] * x.ravel()
+        return values
+
     def moments(self, masses: Array) -> Array:
         """Σ mass · e_k over the nodes."""
         series = self.grid.adjoint(masses.reshape(1, -1))[0]
