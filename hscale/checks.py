@@ -27,6 +27,13 @@ def check_memory(doubles: float, what: str, remedy: str) -> None:
         )
 
 
+def instance(name: str, value: Any, *kinds: type) -> None:
+    """Refuse an object that is of none of these classes."""
+    if not isinstance(value, kinds):
+        wanted = " or ".join(kind.__name__ for kind in kinds)
+        raise TypeError(f"{name} must be a {wanted}, not {type(value).__name__}")
+
+
 def integer(name: str, value: Any, least: int = 1) -> int:
     """A whole number that is at least `least`. 1e6 counts as one."""
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
