@@ -9,16 +9,17 @@ import numpy as np
 from hscale import checks
 from hscale.checks import Array, Seed
 from hscale.inference import evidence
+from hscale.inference.coordinates import sample_coordinates
 from hscale.inference.hessian import Factor
 from hscale.inference.mode import Mode, find_mode
 from hscale.inference.preconditioner import KINDS
 from hscale.inference.preconditioner import preconditioner as choose_preconditioner
 from hscale.inference.sampler import Sampler
-from hscale.models import Model, Statistic
+from hscale.models import Model, Statistic, WhiteNoiseModel
 from hscale.models.likelihood import Likelihood
 from hscale.models.points import PointModel
 from hscale.posterior.draws import Posterior
-from hscale.priors import GaussianPrior
+from hscale.priors import GaussianPrior, Prior, SeriesPrior
 from hscale.runtime import progress_bar, serial_blas, thread_count, thread_map
 
 QUADRATURE_NATS = 0.1  # the most that a finer rule may change the log-likelihood across draws
@@ -31,18 +32,32 @@ def quadrature_error(coarse: Likelihood, fine: Likelihood, rows: Array) -> float
         return float(np.nan_to_num(np.std(gaps[0] - gaps[1]), nan=np.inf))
 
 
-def _check_problem(model: Model, prior: GaussianPrior, statistic: Statistic) -> Array:
-    """The prior's standard deviations, flattened, with 0 for a coefficient that is fixed."""
-    for name, value, kind in [
-        ("model", model, Model),
-        ("prior", prior, GaussianPrior),
-        ("statistic", statistic, Statistic),
-    ]:
-        if not isinstance(value, kind):
-            raise TypeError(f"{name} must be a {kind.__name__}, not {type(value).__name__}")
+def check_pair(model: Model, prior: Prior) -> None:
+    """Refuse a model and a prior that do not go together."""
+    checks.instance("model", model, Model)
+    checks.instance("prior", prior, GaussianPrior, SeriesPrior)
     if prior.scale != model.scale:
         raise ValueError(f"prior is on another scale: {prior.scale}, not {model.scale}")
+    if isinstance(prior, SeriesPrior) and not isinstance(model, WhiteNoiseModel):
+        raise ValueError(
+            f"prior is a SeriesPrior, which needs a WhiteNoiseModel: the {model.kind} posterior "
+            "does not factorise over the coefficients, so use a GaussianPrior"
+        )
+
+
+def _check_problem(model: Model, prior: Prior, statistic: Statistic) -> None:
+    check_pair(model, prior)
+    checks.instance("statistic", statistic, Statistic)
     statistic.check(model.kind, model.scale)
+
+
+def free_sd(model: Model, prior: Prior) -> Array:
+    """A Gaussian prior's standard deviations, flattened, with 0 for a coefficient that is fixed."""
+    if not isinstance(prior, GaussianPrior):
+        raise ValueError(
+            "prior must be a GaussianPrior here; the posterior of a SeriesPrior is not Gaussian, "
+            "and hs.sample draws from it exactly"
+        )
     if prior.amplitude > 1e100:
         raise ValueError(f"prior.amplitude must be at most 1e100, not {prior.amplitude}")
     sd = np.where(prior.sd > 1e-140, prior.sd, 0).ravel()
@@ -84,7 +99,8 @@ class GaussianPosterior:
     """
 
     def __init__(self, model: Model, prior: GaussianPrior, statistic: Statistic) -> None:
-        sd = _check_problem(model, prior, statistic)
+        _check_problem(model, prior, statistic)
+        sd = free_sd(model, prior)
         self.model, self.prior, self.statistic, self.scale = model, prior, statistic, model.scale
         self._sd = sd
         if isinstance(model, PointModel):
@@ -175,7 +191,7 @@ def _allocate(model: Model, draws: int, chains: int) -> Array:
 
 def sample(
     model: Model,
-    prior: GaussianPrior,
+    prior: Prior,
     statistic: Statistic,
     draws: int = 1000,
     chains: int = 4,
@@ -190,8 +206,9 @@ def sample(
 ) -> Posterior:
     """Draw from the exact posterior.
 
-    White noise is conjugate, and its draws are independent. The other models use a Hamiltonian
-    sampler, preconditioned at the mode, that tunes itself.
+    In white noise the posterior factorises, and its draws are independent, under a `GaussianPrior`
+    or a `SeriesPrior`. The other models need a `GaussianPrior`, and use a Hamiltonian sampler,
+    preconditioned at the mode, that tunes itself.
 
     Parameters
     ----------
@@ -223,15 +240,19 @@ def sample(
     >>> posterior.coefficients.shape, posterior.diagnostics.rhat < 1.01
     ((4, 1000, 8, 8), True)
     """
-    sd = _check_problem(model, prior, statistic)
+    _check_problem(model, prior, statistic)
     threads, rng, thin = thread_count(threads), checks.generator(rng), checks.integer("thin", thin)
     steps = None if steps is None else checks.integer("steps", steps)
     warmup = None if warmup is None else checks.integer("warmup", warmup, 0)
     if preconditioner not in KINDS:
         raise ValueError(f"preconditioner must be one of {KINDS}, not {preconditioner!r}")
+    if isinstance(prior, SeriesPrior):
+        out = _allocate(model, draws, chains)
+        sample_coordinates(prior, statistic, out.reshape(-1, model.scale.size), rng, progress)
+        return Posterior(model, prior, statistic, out)
     if not isinstance(model, PointModel):
         return laplace(model, prior, statistic).sample(draws, chains, rng)
-    out = _allocate(model, draws, chains)
+    sd, out = free_sd(model, prior), _allocate(model, draws, chains)
     chains, draws = out.shape[:2]
     checks.check_memory(10 * chains * draws * thin, f"thin={thin}", "use less")
 

@@ -7,7 +7,7 @@ import numpy as np
 from hscale.checks import Array
 from hscale.models import Model, Statistic
 from hscale.posterior.diagnostics import Diagnostics, probe_points
-from hscale.priors import GaussianPrior
+from hscale.priors import Prior
 
 
 class Posterior:
@@ -30,7 +30,7 @@ class Posterior:
     def __init__(
         self,
         model: Model,
-        prior: GaussianPrior,
+        prior: Prior,
         statistic: Statistic,
         rows: Array,
         sample_stats: dict[str, Array] | None = None,
@@ -38,7 +38,7 @@ class Posterior:
         gradients: int = 0,
     ) -> None:
         self.model, self.prior, self.statistic, self.scale = model, prior, statistic, model.scale
-        self.coefficients = rows.reshape(rows.shape[:2] + self.scale.shape)
+        self.coefficients: Array = rows.reshape(rows.shape[:2] + self.scale.shape)
         self.sample_stats = sample_stats or {}
         self.preconditioner, self.gradients = preconditioner, gradients
 

@@ -16,6 +16,13 @@ def check_scale(scale: Scale) -> Scale:
     return scale
 
 
+def stack_shape(scale: Scale, size: int | None) -> tuple[int, ...]:
+    """The shape of `size` draws from a prior."""
+    stack = () if size is None else (checks.integer("size", size, 0),)
+    checks.check_memory(sum(stack) * scale.size, f"size={size}", "ask for fewer draws")
+    return stack + scale.shape
+
+
 class GaussianPrior:
     """Independent centred Gaussian coefficients, with standard deviations
 
@@ -60,9 +67,7 @@ class GaussianPrior:
             raise ValueError(f"length must be one number or {scale.d}, not {length}")
         lengths = tuple(checks.positive("length", value) for value in np.ravel(length))
         self.length = lengths if np.ndim(length) else lengths[0]
-        terms = zip(np.broadcast_to(lengths, scale.d), scale.squared_frequencies(), strict=True)
-        with np.errstate(over="ignore"):
-            bracket = 1 + sum(ell * (ell * omega2) for ell, omega2 in terms)
+        bracket = self.bracket(scale.squared_frequencies())
         self.sd = frozen(self.amplitude * bracket ** (-(self.alpha + scale.d / 2) / 2))
 
     def __repr__(self) -> str:
@@ -71,8 +76,12 @@ class GaussianPrior:
             f"length={self.length})"
         )
 
+    def bracket(self, squared_frequencies: Sequence[Array]) -> Array:
+        """1 + Σ length_i² ω_i², at any frequencies: the scale's, or those beyond it."""
+        terms = zip(np.broadcast_to(self.length, self.scale.d), squared_frequencies, strict=True)
+        with np.errstate(over="ignore"):
+            return np.asarray(1 + sum(ell * (ell * omega2) for ell, omega2 in terms))
+
     def sample(self, size: int | None = None, rng: Seed = None) -> Array:
         """One draw of the coefficients, or a stack of `size`."""
-        stack = () if size is None else (checks.integer("size", size, 0),)
-        checks.check_memory(sum(stack) * self.scale.size, f"size={size}", "ask for fewer draws")
-        return self.sd * checks.generator(rng).standard_normal(stack + self.scale.shape)
+        return self.sd * checks.generator(rng).standard_normal(stack_shape(self.scale, size))
