@@ -7,6 +7,62 @@ __path__ = extend_path(__path__, __name__)
 
 from hscale.inference.solve import GaussianPosterior, laplace, sample
 from hscale.models import DensityModel, PoissonModel, Statistic, WhiteNoiseModel
+from hscale.posterior.balls import CredibleBall, credible_ball
+from hscale.posterior.convolution import ConvolutionBand, convolution_band
 from hscale.posterior.draws import Posterior
-from hscale.priors import GaussianPrior
+from hscale.posterior.summaries import credible_interval
+from hscale.priors import GaussianPrior, SeriesPrior
 from hscale.scales import CosineScale, FourierScale, WaveletScale
+from hscale.scales.levels import holder_norm, log_sobolev_norm, resolutions
+from hscale.theory.contraction import ContractionStudy, contraction_study
+from hscale.theory.coverage import CoverageStudy, coverage_study
+from hscale.theory.distances import wasserstein
+from hscale.theory.divergences import derivative_error, fisher_divergence, hellinger
+from hscale.theory.link import link_constants
+from hscale.theory.rates import contraction_conditions, contraction_rate, single_geometry_rate
+from hscale.theory.split import error_split
+from hscale.theory.stability import poincare_constant, stability
+from hscale.theory.truths import Truth
+from hscale.theory.white_noise import goodness_of_fit, white_noise_distance
+
+__all__ = [
+    "ContractionStudy",
+    "ConvolutionBand",
+    "CosineScale",
+    "CoverageStudy",
+    "CredibleBall",
+    "DensityModel",
+    "FourierScale",
+    "GaussianPosterior",
+    "GaussianPrior",
+    "PoissonModel",
+    "Posterior",
+    "SeriesPrior",
+    "Statistic",
+    "Truth",
+    "WaveletScale",
+    "WhiteNoiseModel",
+    "contraction_conditions",
+    "contraction_rate",
+    "contraction_study",
+    "convolution_band",
+    "coverage_study",
+    "credible_ball",
+    "credible_interval",
+    "derivative_error",
+    "error_split",
+    "fisher_divergence",
+    "goodness_of_fit",
+    "hellinger",
+    "holder_norm",
+    "laplace",
+    "link_constants",
+    "log_sobolev_norm",
+    "poincare_constant",
+    "resolutions",
+    "sample",
+    "single_geometry_rate",
+    "stability",
+    "wasserstein",
+    "white_noise_distance",
+]

@@ -1,0 +1,69 @@
+"""Plots of simulation studies against the sample size."""
+
+from collections.abc import Mapping, Sequence
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+
+from hscale.checks import Array
+
+_MARKERS = "osD^vP"
+
+
+def _axes(ax: Any, title: str, ylabel: str) -> Any:
+    if ax is None:
+        try:
+            from matplotlib import pyplot
+        except ImportError as error:
+            raise ImportError('plots need Matplotlib: pip install "hscale[plot]"') from error
+        ax = pyplot.subplots(layout="constrained")[1]
+    ax.set(xscale="log", xlabel="sample size n", ylabel=ylabel, title=title)
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def plot_rates(
+    sizes: Array,
+    values: Array,
+    errors: Array,
+    slopes: Array,
+    labels: Sequence[str],
+    title: str,
+    ax: Any = None,
+) -> Any:
+    """Each column of `values`, with two standard errors and a line of the given log-log slope.
+
+    The line starts at the smallest size's value, so that points below it beat the slope.
+    """
+    ax, first = _axes(ax, title, "W₂ distance to the truth"), sizes.argmin()
+    ends = np.array([sizes.min(), sizes.max()])
+    bars = np.where(np.isfinite(errors), 2 * errors, 0)
+    for y, bar, slope, label, marker in zip(values.T, bars.T, slopes, labels, cycle(_MARKERS)):
+        colour = ax.errorbar(sizes, y, bar, fmt=marker, markersize=4, label=label)[0].get_color()
+        ax.plot(ends, y[first] * (ends / ends[0]) ** slope, color=colour, linewidth=1, alpha=0.6)
+    ax.set_yscale("log")
+    ax.legend(title="slope; lines have the theorem's", fontsize="small", title_fontsize="small")
+    return ax
+
+
+def plot_coverage(
+    sizes: Array,
+    coverage: Mapping[str, Array],
+    level: float,
+    standard_error: float,
+    title: str,
+    ax: Any = None,
+) -> Any:
+    """Each named coverage, over a strip of two standard errors about `level`."""
+    ax, order = _axes(ax, title, "coverage (%)"), np.argsort(sizes)
+    strip = 100 * (level + np.array([-2, 2]) * standard_error)
+    ax.axhspan(*strip, color="0.9", label=f"{100 * level:g}% ± 2 s.e.")
+    ax.axhline(100 * level, color="0.5", linewidth=0.8)
+    # Sets often cover alike, so markers are hollow and shrink, to show through each other.
+    diameters = np.linspace(10, 4, len(coverage))
+    for (name, shares), size, marker in zip(coverage.items(), diameters, cycle(_MARKERS)):
+        style = {"marker": marker, "markersize": size, "fillstyle": "none", "linewidth": 1}
+        ax.plot(sizes[order], 100 * shares[order], label=name, **style)
+    ax.legend(fontsize="small")
+    return ax

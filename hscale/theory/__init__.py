@@ -1,0 +1,1 @@
+"""The two papers' results as computations: rates, distances, bounds and simulation studies."""

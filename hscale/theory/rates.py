@@ -1,0 +1,106 @@
+"""The exponents of Theorems 3.5 and 4.1–4.3, and the conditions under which they are proved."""
+
+import math
+from dataclasses import dataclass
+
+from hscale import checks
+from hscale.models import Model, WhiteNoiseModel
+
+
+def check_smoothness(beta: float) -> float:
+    """A truth's smoothness, which may be infinite."""
+    return beta if isinstance(beta, float) and beta == math.inf else checks.positive("beta", beta)
+
+
+def check_order(name: str, s: float, alpha: float, beta: float) -> float:
+    """An order in the theorem's range."""
+    if not 0 <= checks.real(name, s) < min(alpha, beta):
+        raise ValueError(
+            f"{name} must lie in the theorem's range 0 <= s < min(alpha, beta) = "
+            f"{min(alpha, beta):g}, not {s}"
+        )
+    return float(s)
+
+
+def contraction_rate(alpha: float, beta: float, s: float, d: int) -> float:
+    """The exponent r for which the posterior contracts like n^(−r) in H_s:
+
+        r = (min(alpha, beta) − s) / (2 alpha + d),    0 ≤ s < min(alpha, beta).
+
+    It is the minimax rate if alpha = beta. See `contraction_conditions` for when it is proved.
+
+    Parameters
+    ----------
+    alpha, beta : float
+        The regularity of the prior and of the truth.
+    s : float
+        The order of the Sobolev norm.
+    d : int
+        The dimension.
+
+    Examples
+    --------
+    >>> hs.contraction_rate(alpha=2, beta=2, s=1, d=1)
+    0.2
+    """
+    alpha, beta = checks.positive("alpha", alpha), check_smoothness(beta)
+    s = check_order("s", s, alpha, beta)
+    return (min(alpha, beta) - s) / (2 * alpha + checks.integer("d", d))
+
+
+def single_geometry_rate(beta: float, s: float, d: int) -> float:
+    """The earlier exponent (beta − 2s + d/2) / (2 beta + d), for alpha = beta and s > d/2.
+
+    It falls short of `contraction_rate` by (s − d/2) / (2 beta + d), and gives no contraction at
+    all where it is not positive.
+
+    Examples
+    --------
+    >>> hs.single_geometry_rate(beta=2, s=1, d=1)
+    0.1
+    """
+    rate = contraction_rate(checks.positive("beta", beta), beta, s, d)
+    if s <= d / 2:
+        raise ValueError(f"s must exceed d/2 = {d / 2:g} for the single-geometry rate, not {s}")
+    return rate - (s - d / 2) / (2 * beta + d)
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """True if the theorem applies. Otherwise `failures` says why not."""
+
+    failures: tuple[str, ...]
+
+    def __bool__(self) -> bool:
+        return not self.failures
+
+    def __str__(self) -> str:
+        return "; ".join(self.failures) or "the theorem's conditions hold"
+
+
+def contraction_conditions(model: Model, alpha: float, beta: float) -> Conditions:
+    """Whether `contraction_rate` is proved for this model.
+
+    Densities and intensities need (29), min(alpha, beta) > 5d/2, and if alpha > beta also (30),
+    alpha < 3 beta/2 − 5d/4. White noise needs neither.
+
+    Examples
+    --------
+    >>> print(hs.contraction_conditions(hs.DensityModel(hs.WaveletScale(16)), alpha=2, beta=3))
+    condition (29) fails: min(alpha, beta) = 2 is not above 5d/2 = 2.5
+    """
+    checks.instance("model", model, Model)
+    alpha, beta, d = checks.positive("alpha", alpha), check_smoothness(beta), model.scale.d
+    if isinstance(model, WhiteNoiseModel):
+        return Conditions(())
+    failures = []
+    if not min(alpha, beta) > 2.5 * d:
+        failures.append(
+            f"condition (29) fails: min(alpha, beta) = {min(alpha, beta):g} is not above "
+            f"5d/2 = {2.5 * d:g}"
+        )
+    if alpha > beta and not alpha < (limit := 1.5 * beta - 1.25 * d):
+        failures.append(
+            f"condition (30) fails: alpha = {alpha:g} is not below 3 beta/2 - 5d/4 = {limit:g}"
+        )
+    return Conditions(tuple(failures))
