@@ -43,7 +43,8 @@ def plot_rates(
         colour = ax.errorbar(sizes, y, bar, fmt=marker, markersize=4, label=label)[0].get_color()
         ax.plot(ends, y[first] * (ends / ends[0]) ** slope, color=colour, linewidth=1, alpha=0.6)
     ax.set_yscale("log")
-    ax.legend(title="slope; lines have the theorem's", fontsize="small", title_fontsize="small")
+    compact = {"fontsize": "small", "title_fontsize": "small", "handletextpad": 0, "borderpad": 0}
+    ax.legend(title="slope (theorem's line)", loc="lower left", frameon=False, **compact)
     return ax
 
 
@@ -61,7 +62,7 @@ def plot_coverage(
     ax.axhspan(*strip, color="0.9", label=f"{100 * level:g}% ± 2 s.e.")
     ax.axhline(100 * level, color="0.5", linewidth=0.8)
     # Sets often cover alike, so markers are hollow and shrink, to show through each other.
-    diameters = np.linspace(10, 4, len(coverage))
+    diameters = np.maximum(10 - 1.5 * np.arange(len(coverage)), 4)
     for (name, shares), size, marker in zip(coverage.items(), diameters, cycle(_MARKERS)):
         style = {"marker": marker, "markersize": size, "fillstyle": "none", "linewidth": 1}
         ax.plot(sizes[order], 100 * shares[order], label=name, **style)

@@ -41,8 +41,12 @@ class CredibleBall:
             raise ValueError(f'centre must be "mean" or "data", not {centre!r}')
         if centre == "data" and not isinstance(posterior.model, WhiteNoiseModel):
             raise ValueError('centre="data" needs a WhiteNoiseModel, whose data are a function')
-        self.centre = posterior.mean if centre == "mean" else posterior.statistic.mean
-        self.radius = quantile(draws.map(self.distance), self.level)
+        if centre == "mean":
+            self.centre = posterior.mean
+            self.radius = draws.radius_about_mean(self.distance, self.level)
+        else:
+            self.centre = posterior.statistic.mean
+            self.radius = quantile(draws.map(self.distance), self.level)
 
     def __repr__(self) -> str:
         return f"<{100 * self.level:g}% credible ball in H of radius {self.radius:.3g}>"

@@ -1,6 +1,5 @@
 """The credible band for a periodic signal's convolution with itself."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -10,15 +9,24 @@ from hscale import checks
 from hscale.checks import Array, Seed
 from hscale.models.quadrature import Quadrature
 from hscale.posterior.balls import answer
-from hscale.posterior.summaries import Draws, quantile
+from hscale.posterior.summaries import Draws
 from hscale.scales import Scale
-from hscale.scales.basis import mesh
+from hscale.scales.basis import Basis, NodalBasis, mesh
 from hscale.scales.harmonic import HarmonicBasis
+from hscale.scales.wavelet import WaveletBasis
 
 
 def is_periodic(scale: Scale) -> bool:
     """Whether the scale's functions live on the circle or a torus."""
     return all(basis.periodic for basis in scale.bases)
+
+
+def _even_nodes(basis: Basis, d: int) -> NodalBasis:
+    """A grid that is exact for products of harmonics, and fine enough for a supremum."""
+    if isinstance(basis, HarmonicBasis):
+        return basis.uniform(max(2 * basis.size, (256, 32, 16)[d - 1]))
+    assert isinstance(basis, WaveletBasis)
+    return basis.quadrature(max(4, (1024, 64, 16)[d - 1] // basis.cells))
 
 
 class ConvolutionBand:
@@ -41,20 +49,14 @@ class ConvolutionBand:
                 "posterior must be on a FourierScale or a periodic WaveletScale, since the "
                 f"convolution is on the circle, not on {self.scale}"
             )
-        least = (256, 32, 16)[self.scale.d - 1]  # nodes, for a supremum of the lowest frequencies
-        axes = [
-            basis.uniform(max(2 * basis.size, least))
-            if isinstance(basis, HarmonicBasis)
-            else basis.quadrature(max(4, 2 ** math.ceil(math.log2(least / max(basis.size, 16)))))
-            for basis in self.scale.bases
-        ]
+        axes = [_even_nodes(basis, self.scale.d) for basis in self.scale.bases]
         self._grid = Quadrature(axes).grid
         # A cyclic convolution of samples that start at x₀ starts at 2 x₀.
         self._shifts = [round(2 * axis.nodes[0] * len(axis.nodes)) for axis in axes]
         points = mesh([np.arange(m) / m for m in self._grid.nodes])
         self.x = points[:, 0] if self.scale.d == 1 else points
         self.centre = self.convolve(draws.posterior.mean)
-        self.radius = quantile(draws.map(self.distance), self.level)
+        self.radius = draws.radius_about_mean(self.distance, self.level)
         self.lower, self.upper = self.centre - self.radius, self.centre + self.radius
 
     def __repr__(self) -> str:

@@ -1,5 +1,6 @@
 """Functions of a posterior's draws, their quantiles, and credible intervals for functionals."""
 
+import math
 from collections.abc import Callable, Iterator
 from typing import Any, Protocol, runtime_checkable
 
@@ -59,6 +60,14 @@ class Draws:
                 values.append(function(block))
                 bar.update(len(block))
         return np.concatenate(values)
+
+    def radius_about_mean(self, distance: Callable[[Array], ArrayLike], level: float) -> float:
+        """The `level` quantile of a distance from the posterior's `mean`."""
+        radius = quantile(self.map(distance), level)
+        if isinstance(self.posterior, Posterior) and (m := len(self.posterior.pooled)) > 1:
+            # Draws lie nearer to their own mean than a fresh draw would.
+            radius *= math.sqrt((m + 1) / (m - 1))
+        return radius
 
 
 def quantile(values: Array, p: float) -> float:

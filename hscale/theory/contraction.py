@@ -88,7 +88,7 @@ class ContractionStudy:
     def plot(self, ax: Any = None) -> Any:
         """ε_n against n on log-log axes, with lines of the theorem's slopes. Returns the axes."""
         labels = [
-            f"s = {s:g}: {slope:.3f} (theorem {theory:.3f})".replace("-", "−")
+            f"s = {s:g}: {slope:.3f} ({theory:.3f})".replace("-", "−")
             for s, slope, theory in zip(self.orders, self.slopes, self.theory, strict=True)
         ]
         return plot_rates(

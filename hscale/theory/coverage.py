@@ -116,9 +116,9 @@ class CoverageStudy:
 
     def plot(self, ax: Any = None) -> Any:
         """Coverage against n, over a strip of two standard errors. Returns the axes."""
-        return plot_coverage(
-            self.sizes, self.coverage, self.level, self.standard_error, self.title, ax
-        )
+        # The one set that depends on the prior goes last, so the others keep their colours.
+        coverage = dict(sorted(self.coverage.items(), key=lambda item: item[0] == "Hölder"))
+        return plot_coverage(self.sizes, coverage, self.level, self.standard_error, self.title, ax)
 
 
 def _notes(prior: Prior, truth: Truth | ArrayLike, c0: Array) -> list[str]:
