@@ -28,8 +28,9 @@ QUADRATURE_NATS = 0.1  # the most that a finer rule may change the log-likelihoo
 def quadrature_error(coarse: Likelihood, fine: Likelihood, rows: Array) -> float:
     """How much the gap between two rules' log-likelihoods varies across draws, in nats."""
     gaps = [rule.partition(rule.quadrature.log_integral(rows)) for rule in (coarse, fine)]
+    rounding = 4e-15 * abs(fine.sums[0])  # no finer rule removes it; it matters from 1e13 points
     with np.errstate(invalid="ignore"):
-        return float(np.nan_to_num(np.std(gaps[0] - gaps[1]), nan=np.inf))
+        return max(float(np.nan_to_num(np.std(gaps[0] - gaps[1]), nan=np.inf)) - rounding, 0)
 
 
 def check_pair(model: Model, prior: Prior) -> None:
