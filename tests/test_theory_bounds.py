@@ -147,3 +147,10 @@ def test_orders_outside_the_lemmas_are_refused():
         hs.link_constants(model, np.zeros(4), 1, p=0.5)
     with pytest.raises(ValueError, match="theorem's range"):
         hs.error_split(model, prior, np.zeros(4), 100, s=2)
+
+
+@pytest.mark.parametrize("kind", POINT_MODELS)
+def test_top_eigenvalue_on_fine_wavelets_is_just_below_the_supremum(kind):
+    model = kind(hs.WaveletScale(128))
+    link = hs.link_constants(model, hs.Truth(model.scale, 3, rng=0), radius=0.01)
+    assert 0.99 * link.upper_bound < link.upper < link.upper_bound

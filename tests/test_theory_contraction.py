@@ -150,3 +150,9 @@ def test_bad_input_is_refused(change, message):
     arguments = {"model": model, "prior": prior, "truth": np.zeros(8), "sizes": [100, 1000]}
     with pytest.raises((TypeError, ValueError), match=message):
         hs.contraction_study(**arguments | change)
+
+
+def test_rounding_at_the_largest_sizes_is_not_taken_for_quadrature_error():
+    setting = problem(hs.DensityModel, hs.WaveletScale(256, moments=9))
+    study = hs.contraction_study(*setting, [1e11, 1e14], repeats=4, rng=0)
+    np.testing.assert_allclose(study.slopes, [-3 / 7, -2 / 7], atol=0.02)

@@ -162,7 +162,7 @@ class HolderIntersection(Intersection):
         order = np.argsort(self.ball._weights)
         prices = self.ball._weights[order] ** 2
         caps = self.bound / log_sobolev_weights(self.scale, self.gamma + self.scale.d / 2, 0)[order]
-        costs = prices * caps**2
+        costs = np.minimum(self.ball._weights[order] * caps, self.radius) ** 2
         remaining = self.radius**2 - np.r_[0, np.cumsum(costs)[:-1]]
         return 2 * math.sqrt((remaining.clip(0, costs) / prices).sum())
 

@@ -85,4 +85,5 @@ def holder_norm(scale: Scale, c: ArrayLike, gamma: float) -> Array:
     checks.instance("scale", scale, Scale)
     weights = log_sobolev_weights(scale, checks.positive("gamma", gamma) + scale.d / 2, 0)
     rows, stack = scale.rows(c)
-    return (np.abs(rows) * weights).max(axis=1).reshape(stack)[()]
+    with np.errstate(over="ignore"):
+        return (np.abs(rows) * weights).max(axis=1).reshape(stack)[()]

@@ -103,8 +103,8 @@ def wasserstein(
     """
     check_posterior(posterior)
     c0, s = true_coefficients(posterior.model, truth), checks.real("s", s)
-    square = posterior.scale.norm(np.hypot(posterior.mean - c0, posterior.sd), s) ** 2
+    distance = float(posterior.scale.norm(np.hypot(posterior.mean - c0, posterior.sd), s))
     if tail:
         precision = information(posterior.model, c0, posterior.statistic.n)
-        square += sum(tail_terms(posterior.prior, truth, precision, s))
-    return math.sqrt(square)
+        return math.hypot(distance, *np.sqrt(tail_terms(posterior.prior, truth, precision, s)))
+    return distance

@@ -10,8 +10,9 @@ from hscale import checks
 from hscale.checks import Array
 from hscale.inference.krylov import lanczos
 from hscale.models import DensityModel, Model, WhiteNoiseModel
+from hscale.models.points import PointModel
 from hscale.runtime import progress_bar, serial_blas
-from hscale.scales import Scale
+from hscale.scales import Scale, WaveletScale
 from hscale.scales.basis import along_axes
 from hscale.theory.truths import Truth, true_coefficients
 
@@ -121,7 +122,7 @@ def link_constants(
     kernel = scale.eigenvalues.ravel() ** (-2 * p)
     kernel[0] *= not density
     if not kernel.any():
-        raise ValueError("model has no free coefficient: a density needs more than the constant")
+        raise ValueError(f"p={p} is too large: the ball is a single point in floating point")
 
     cells = [max((16, 8, 4)[scale.d - 1] * k, (2048, 256, 64)[scale.d - 1]) for k in scale.shape]
     table = max(m * k for m, k in zip(cells, scale.shape, strict=True))
@@ -134,6 +135,11 @@ def link_constants(
     embedding = float(reach.max())
     if isinstance(model, WhiteNoiseModel):  # the Fisher information is the identity
         return LinkConstants(radius, p, 1.0, 1.0, 1.0, 1.0, 1.0, embedding)
+    if radius * embedding > 300:
+        raise ValueError(f"radius={radius:g} is too large: exp(θ) underflows on that ball")
+    if isinstance(model, PointModel) and isinstance(scale, WaveletScale) and not model.oversampling:
+        # A rule that suits a smooth θ₀ is too coarse for the squares of the finest wavelets.
+        model = type(model)(scale, oversampling=(64, 16, 8)[scale.d - 1])
 
     at_truth, upper, _ = _extremes(model, c0.ravel(), kernel > 0)
     log_floor, log_top = theta - radius * reach, theta.max()

@@ -70,6 +70,7 @@ class Stability:
     ----------
     poincare, largest_variance : float
         κ_{n,s}, and the largest posterior variance of a linear functional of unit norm on H_s.
+        From m draws that has a relative error of √(2/m), which shows where the bound is sharp.
     bound : float
         n √(κ_{n,s} D̂(C_n D̂)), with D̂ = T̂ − T_θ₀.
     distance_lower, distance_upper : float
@@ -169,6 +170,7 @@ def stability(
         variance = _largest_variance((weights * pair[0].pooled[inside[0]]).reshape(-1, scale.size))
     shares = transport_bounds(pair[0], pair[1], inside)
     lower, upper = (math.sqrt(max(float(np.vdot(weights**2, x)), 0)) for x in shares)
+    lower = min(lower, upper)  # they can cross by rounding
     link = link_constants(model, c0, radius, p)
     kappa = poincare_constant(model, prior, n, s, link.lower_bound)
     noise = (statistic.mean - expected.mean).ravel()

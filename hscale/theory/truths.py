@@ -68,5 +68,9 @@ def true_coefficients(model: Model, truth: Truth | ArrayLike) -> Array:
         raise ValueError(f"truth is on another scale: {truth.scale}, not {model.scale}")
     c = model.scale.single(truth, "truth").copy()
     if isinstance(model, DensityModel):
+        if len(c) == 1:
+            raise ValueError(
+                "model has no free coefficient: a density needs more than the constant"
+            )
         c[0] = 0
     return c.reshape(model.scale.shape)
