@@ -97,8 +97,3 @@ def _extra(name: str, where: str, values: Array) -> Array:
             "counts must be whole numbers of observations; for relative weights use weights="
         )
     return values
-
-
-def open_table(argument: str, data: Any, time_unit: str, default: str = "x", **extras: Any) -> Table:
-    """The table for data wherever they are held."""
-    return Table(argument, data, time_unit, default, **extras)

@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hscale import checks
 from hscale.checks import Array, Seed
 from hscale.domains.frames import read_box, read_periodic
-from hscale.domains.tables import Table, open_table
+from hscale.domains.observations import read_observations
 from hscale.domains.windows import Window
 from hscale.fits import pipeline
 from hscale.fits.density_data import DensityData
@@ -18,7 +17,6 @@ from hscale.fits.options import Options
 from hscale.posterior.fields import Field
 from hscale.posterior.sources import View
 from hscale.runtime import serial_blas
-from hscale.scales.basis import mesh
 
 
 @serial_blas
@@ -77,7 +75,7 @@ def fit_density(
     >>> print(fit.density.mean([-1, 0]).round(1), fit.score.mean(0).round(1))
     [0. 1.] -1.0
     """
-    table, cells = _observations(x, counts, weights, histogram, time_unit)
+    table, cells = read_observations("x", x, counts, weights, histogram, time_unit)
     d = len(table.columns)
     options = Options.read(d, basis, alpha, draws, threads, progress, rng)
     if bounds is None and cells is not None:
@@ -103,31 +101,6 @@ def fit_density(
         data.n,
         _histogram(data, view) if d == 1 else None,
     )
-
-
-def _observations(
-    x: Any, counts: Any, weights: Any, histogram: Any, time_unit: str
-) -> tuple[Table, list[Array] | None]:
-    """The table, and the edges of the bins if it is a histogram."""
-    if histogram is None:
-        if x is None:
-            raise TypeError("x is missing: give the observations, or histogram=(counts, edges)")
-        return open_table("x", x, time_unit, counts=counts, weights=weights), None
-    if x is not None or counts is not None or weights is not None:
-        raise ValueError("histogram takes the place of x, counts and weights; give one or the other")
-    if not isinstance(histogram, tuple | list) or len(histogram) < 2:
-        raise ValueError("histogram must be (counts, edges), as numpy.histogram returns them")
-    heights, *rest = checks.finite("histogram", histogram[0]), *histogram[1:]
-    cells = [checks.finite("histogram", e) for e in (rest if len(rest) == heights.ndim else rest[0])]
-    if [edges.shape for edges in cells] != [(size + 1,) for size in heights.shape]:
-        raise ValueError(
-            f"histogram must have one more edge than counts on each axis, but has counts of shape "
-            f"{heights.shape} and {[edges.size for edges in cells]} edges"
-        )
-    if any((np.diff(edges) <= 0).any() for edges in cells):
-        raise ValueError("histogram must have strictly rising edges")
-    centres = mesh([(edges[1:] + edges[:-1]) / 2 for edges in cells])
-    return Table("histogram", centres, time_unit, counts=heights.ravel()), cells
 
 
 def _view(data: DensityData, panels: tuple[Array, ...]) -> View:
