@@ -58,6 +58,23 @@ class Column:
         microseconds = np.clip(np.round(numbers * TIME_UNITS[self.unit]), -9e18, 9e18)
         return microseconds.astype("datetime64[us]" if self.kind == "date" else "timedelta64[us]")
 
+    @property
+    def label(self) -> str:
+        """For the axis of a plot."""
+        return f"{self.name} ({self.unit}s)" if self.kind == "duration" else self.name
+
+    def for_plot(self, numbers: Array) -> Array:
+        """Values that Matplotlib can place: dates as dates, and durations as numbers."""
+        return self.natural(numbers) if self.kind == "date" else numbers
+
+    def brief(self, numbers: Array, index: int) -> str:
+        """One of some values, to no more detail than tells them apart."""
+        gap = (np.ptp(numbers) or abs(numbers[0]) or 1) / len(numbers)
+        if self.kind == "date":
+            unit = "D" if gap * TIME_UNITS[self.unit] > 5 * _DAY else "s"
+            return str(np.datetime_as_string(self.natural(numbers)[index], unit=unit))
+        return f"{round(numbers[index], 1 - int(np.floor(np.log10(gap)))):.12g}"
+
     def text(self, number: float) -> str:
         """One value, for a message."""
         if self.kind == "date" and np.isfinite(number):

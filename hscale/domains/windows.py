@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from hscale.domains.frames import read_box
 class Window:
     """A box, cut down on its first two axes to a polygon if there are `rings`.
 
-    Rings are closed, and run anticlockwise around the polygon and clockwise around its holes.
+    Rings are closed, and run anticlockwise around each part, and then clockwise around its holes.
     """
 
     low: Array
@@ -32,7 +33,10 @@ class Window:
         """The polygon, for Shapely."""
         import shapely
 
-        return shapely.build_area(shapely.MultiLineString(list(self.rings)))
+        loops = [shapely.LinearRing(ring) for ring in self.rings]
+        starts = [i for i, loop in enumerate(loops) if loop.is_ccw]
+        parts = pairwise([*starts, len(loops)])
+        return shapely.MultiPolygon([shapely.Polygon(loops[a], loops[a + 1 : b]) for a, b in parts])
 
     def contains(self, points: Array) -> Array:
         """Whether each point is inside or on the boundary, up to rounding."""
@@ -47,6 +51,16 @@ class Window:
             near = shapely.dwithin(shape, shapely.points(points[doubtful, :2]), slack[:2].max())
             inside[doubtful] = near
         return inside
+
+    def intersection(self, other: "Window") -> "Window | None":
+        """The common part, or None if it has no volume."""
+        low, high = np.maximum(self.low, other.low), np.minimum(self.high, other.high)
+        rings = self.rings or other.rings
+        if self.rings and other.rings:
+            rings = _rings(self.shape().intersection(other.shape()))
+            if not rings:
+                return None
+        return Window(low, high, rings) if (low < high).all() else None
 
     def volumes(self, edges: Sequence[Array]) -> Array:
         """The window's exact volume in each cell of a grid."""
@@ -103,11 +117,16 @@ def window_dimension(window: Any) -> int:
     return 3 if is_polygon(window[0]) else len(window) if np.ndim(window[0]) else 1
 
 
-def read_window(argument: str, window: Any, columns: Sequence[Column]) -> Window:
-    """A box as (low, high) pairs, a Shapely polygon, or (polygon, (low, high))."""
+def read_window(
+    argument: str, window: Any, columns: Sequence[Column], whole: Window | None = None
+) -> Window:
+    """A box as (low, high) pairs, a Shapely polygon, or (polygon, (low, high)).
+
+    For a part of a `whole` window, a limit may be None.
+    """
     parts = list(window) if isinstance(window, list | tuple) else [window]
     if not parts or not is_polygon(parts[0]):
-        return Window(*read_box(argument, window, columns, finite=True))
+        return Window(*_limits(argument, window, columns, whole))
     import shapely
 
     polygon, *rest = parts
@@ -122,11 +141,21 @@ def read_window(argument: str, window: Any, columns: Sequence[Column]) -> Window
         raise ValueError(f"{argument} is an invalid polygon: {shapely.is_valid_reason(polygon)}")
     if not polygon.area > 0:
         raise ValueError(f"{argument} is a polygon with zero area")
+    box = [*np.reshape(polygon.bounds, (2, 2)).T, *rest]
+    return Window(*_limits(argument, box, columns, whole), _rings(polygon))
+
+
+def _limits(argument: str, box: Any, columns: Sequence[Column], whole: Window | None) -> Array:
+    limits = read_box(argument, box, columns, finite=whole is None)
+    return limits if whole is None else np.where(np.isinf(limits), [whole.low, whole.high], limits)
+
+
+def _rings(shape: Any) -> tuple[Array, ...]:
+    import shapely
+
     rings = []
-    for part in shapely.get_parts(polygon):
+    for part in shapely.get_parts(shape):
         for index, ring in enumerate(shapely.get_rings(part)):
             vertices = shapely.get_coordinates(ring)
             rings.append(vertices if ring.is_ccw == (index == 0) else vertices[::-1])
-    box = [*np.reshape(polygon.bounds, (2, 2)).T, *rest]
-    low, high = read_box(argument, box, columns, finite=True)
-    return Window(low, high, tuple(rings))
+    return tuple(rings)

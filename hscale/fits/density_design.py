@@ -92,10 +92,7 @@ class DensityDesign(Design):
             quadrature = design.problem.likelihood.quadrature
         else:
             quadrature = Quadrature([c.layout.nodal(axis, fineness, d > 1) for axis, c in pairs])
-        step = max(1, 2**20 // len(coefficients))
-        blocks = (coefficients[:, i : i + step].T for i in range(0, coefficients.shape[1], step))
-        log_mass = [quadrature.log_integral(np.ascontiguousarray(rows, float)) for rows in blocks]
-        shift = self.data.frame.log_jacobian - np.concatenate(log_mass)
+        shift = self.data.frame.log_jacobian - quadrature.log_integral_of_columns(coefficients)
         part = Part(axes, coefficients.reshape(*quadrature.grid.shape, -1), shift)
         return part, tuple(c.layout.edges(axis, fineness, brief=d > 1) for axis, c in pairs)
 

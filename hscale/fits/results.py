@@ -116,8 +116,5 @@ class Fit(ABC):
 def interval_text(draws: Array, column: Column | None = None) -> str:
     """The median and the 95% interval, to as many digits as the interval's width warrants."""
     values = np.quantile(draws, [0.5, 0.025, 0.975])
-    width = (values[2] - values[1]) or abs(values[0]) or 1
-    rounded = np.round(values, 1 - int(np.floor(np.log10(width))))
-    text = column.text if column and column.kind == "date" else "{:.15g}".format
-    median, lower, upper = map(text, rounded)
+    median, lower, upper = ((column or Column("")).brief(values, index) for index in range(3))
     return f"{median}  (95%: {lower} to {upper})"

@@ -17,8 +17,8 @@ from hscale.inference.spectrum import Spectrum
 from hscale.models.likelihood import Likelihood
 
 # In 1, 2 and 3 dimensions:
-UNINFORMED = (0.03, 0.15, 0.3)  # ρ sd² at the highest frequency of a basis that is large enough
-QUADRATURE_NATS = (0.1, 0.3, 0.5)
+UNINFORMED = (0.03, 0.4, 0.5)  # ρ sd² at the highest frequency of a basis that is large enough
+QUADRATURE_NATS = (0.1, 0.5, 0.6)
 MOST_MODES = (1024, 2**17, 2**17)
 MOST_NODES = (2**14, 2**21, 2**22)
 _MODES_PER_POINT = (1, 12, 6)
@@ -164,7 +164,7 @@ def _successor(design: Design, laplace: Laplace, final: bool) -> Design | None:
                 return replace(resized, generation=design.generation + 1, coarser=None)
     if design.finer is not None:
         error = laplace_error(laplace.mode, laplace.factor, design.finer.problem.likelihood)
-        if error > QUADRATURE_NATS[d - 1] * (0.7 if final else 5):
+        if error > QUADRATURE_NATS[d - 1] * (1 if final else 5):
             return design.finer
     return None
 

@@ -121,7 +121,9 @@ def _nodes(candidates: Sequence[Learned], bar: Any) -> tuple[list[tuple[int, Lap
             continue
         points, within = [candidate.laplace], np.ones(1)
         if share > 0.25:
-            points, within = surround(candidate.laplace, move, candidate.laplace.spectrum.floor)
+            # With many degrees of freedom, φ's posterior is narrow and all but Gaussian.
+            centre = candidate.laplace
+            points, within = surround(centre, move, centre.spectrum.floor, centre.freedom.sum() < 200)
         kept = share * within >= min(_LEAST_WEIGHT, share * within.max())
         nodes += [(model, point) for point, keep in zip(points, kept, strict=True) if keep]
         weights += list(share * within[kept] / within[kept].sum())

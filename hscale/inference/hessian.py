@@ -1,7 +1,7 @@
 """The posterior's Hessian, and its factor with a dense head."""
 
 import copy
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.linalg import lapack
@@ -100,7 +100,7 @@ class Factor:
         rows[:, self.head] = rows[:, self.head] @ (self.triangle if transposed else self.triangle.T)
         return rows if transposed else rows * self.scaling
 
-    def root(self) -> Root:
-        """sd W, compiled for the sampler."""
+    def root(self) -> partial[Root]:
+        """sd W for the sampler, still open to a correction of low rank."""
         batched = len(self.hessian.curvature.quadrature.axes) == 1
-        return Root(self.hessian.sd * self.scaling, batched, self.head, self.triangle)
+        return partial(Root, self.hessian.sd * self.scaling, batched, self.head, self.triangle)

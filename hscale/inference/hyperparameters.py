@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol, TypeVar
 
@@ -18,7 +18,7 @@ from hscale.models.likelihood import Likelihood
 
 _EXACT = 400  # unknowns up to which the search uses the exact determinant
 _SEARCH_HEAD = (300, 1400)  # the least and the most
-_PROBES = 9
+_PROBES = 4
 _NEGLIGIBLE = 0.08  # nats of log evidence
 
 
@@ -48,7 +48,6 @@ class Laplace:
     spectrum: Spectrum
     phi: Array
     mode: Mode
-    factor: Factor
 
     @classmethod
     def at(
@@ -56,9 +55,23 @@ class Laplace:
     ) -> "Laplace":
         """Find the mode, starting from that of a similar problem on the same basis."""
         start, factor = (None, None) if near is None else (near.mode.c, near.factor)
-        mode = find_mode(likelihood, spectrum.sd(phi), start, 1e-3, factor)
-        factor = search_factor(mode, factor)
-        return cls(spectrum, phi, replace(mode, factor=factor), factor)
+        tolerance = 1e-3 if len(likelihood.sums) <= _EXACT else 0.02
+        return cls(spectrum, phi, find_mode(likelihood, spectrum.sd(phi), start, tolerance, factor))
+
+    @cached_property
+    def factor(self) -> Factor:
+        """A factor of the Hessian that is cheap enough to make at every step of a search."""
+        hessian, previous, free = self.mode.hessian, self.mode.factor, np.flatnonzero(self.mode.sd)
+        if previous.exact and previous.hessian is hessian:
+            return previous
+        if len(free) <= _EXACT:
+            return Factor(hessian, free)
+        size = np.clip(min(hessian.count_informed(3), cheap_head(self.mode.likelihood)), *_SEARCH_HEAD)
+        # On an unchanged head, the probes' errors cancel from differences in the evidence.
+        head, information = previous.head, hessian.information
+        if len(head) > 0.6 * size and np.delete(information, head).max(initial=0) < 10 * information[head].min() + 0.1:
+            return Factor(hessian, head)
+        return Factor(hessian, hessian.informed(0, size))
 
     def moved(self, phi: Array) -> "Laplace":
         """The same problem at another φ."""
@@ -90,33 +103,15 @@ class Laplace:
         spectrum, u = self.spectrum, self.mode.u
         jacobian = spectrum.jacobian(self.phi)
         gradient = jacobian @ (u * u - self.freedom)
-        gradient -= (self.phi - spectrum.mean) / spectrum.spread**2
         rows = jacobian * u
         if self.factor.exact:
             solved = self.factor.solve(rows)
         else:
-            solved = conjugate_gradients(self.mode.hessian.product, self.factor.solve, rows, 0.03)[0]
-        information = 2 * rows @ (rows - solved).T + np.diag(spectrum.spread**-2)
+            solved = conjugate_gradients(self.mode.hessian.product, self.factor.solve, rows, 0.1)[0]
         # The mode moves by 2 · solved, which changes F, and so the determinant.
         sd, curvature = self.mode.sd, self.mode.hessian.curvature
-        return gradient - solved @ (sd * curvature.skew(sd * self.spread.rows)), information
-
-
-def search_factor(mode: Mode, previous: Factor | None) -> Factor:
-    """A factor that is cheap enough to make at every step of a search."""
-    if mode.factor.exact and mode.factor.hessian is mode.hessian:
-        return mode.factor
-    free = np.flatnonzero(mode.sd)
-    if len(free) <= _EXACT:
-        return Factor(mode.hessian, free)
-    size = np.clip(min(mode.hessian.count_informed(3), cheap_head(mode.likelihood)), *_SEARCH_HEAD)
-    # On an unchanged head, the probes' errors cancel from differences in the evidence.
-    if previous is not None and len(previous.head) > 0.6 * size:
-        head = previous.head
-        information = mode.hessian.information
-        if np.delete(information, head).max(initial=0) < 10 * information[head].min() + 0.1:
-            return Factor(mode.hessian, head)
-    return Factor(mode.hessian, mode.hessian.informed(0, size))
+        gradient -= solved @ (sd * curvature.skew(sd * self.spread.rows))
+        return spectrum.with_hyperprior(self.phi, gradient, 2 * rows @ (rows - solved).T)
 
 
 def climb(point: E, move: Callable[[E, Array], E], floor: Array) -> Iterator[tuple[E, float]]:
@@ -161,11 +156,13 @@ def log_volume(point: Evidence, spread: Array) -> float:
     return -float(np.linalg.slogdet(point.derivatives[1] * np.outer(spread, spread))[1]) / 2
 
 
-def surround(centre: E, move: Callable[[E, Array], E], floor: Array) -> tuple[list[E], Array]:
+def surround(
+    centre: E, move: Callable[[E, Array], E], floor: Array, weigh: bool
+) -> tuple[list[E], Array]:
     """The mode and a simplex around it, with weights that sum to 1.
 
     Equally weighted, the nodes have the mean and covariance of the Gaussian approximation. The
-    evidence at each then corrects for skewness.
+    evidence at each then corrects for skewness, if asked to `weigh` them.
     """
     p = len(centre.phi)
     if not p:
@@ -174,6 +171,8 @@ def surround(centre: E, move: Callable[[E, Array], E], floor: Array) -> tuple[li
     values, vectors = np.linalg.eigh(centre.derivatives[1])
     steps = corners @ (vectors / np.sqrt(values)) @ vectors.T
     nodes = [centre, *(move(centre, np.maximum(centre.phi + step, floor)) for step in steps)]
+    if not weigh:
+        return nodes, np.full(p + 2, 1 / (p + 2))
     moves = np.array([node.phi - centre.phi for node in nodes])
     gaussian = np.vecdot(moves @ centre.derivatives[1], moves) / 2
     weights = np.exp(np.minimum(gaussian + [node.value - centre.value for node in nodes], 1))

@@ -129,6 +129,13 @@ class Spectrum:
         jacobian[1:, self.series] = slopes - (slopes @ shares)[:, None]
         return jacobian
 
+    def with_hyperprior(self, phi: Array, gradient: Array, information: Array) -> tuple[Array, Array]:
+        """The gradient and information of φ's log posterior, from those of the log evidence."""
+        curvature = self.spread**-2
+        if not self._alpha:  # the evidence is nearly quadratic in alpha, not in its log excess
+            curvature[-1] += max(-gradient[-1], 0)
+        return gradient - (phi - self.mean) / self.spread**2, information + np.diag(curvature)
+
     def reach(self, phi: Array, variance: float) -> Array:
         """The frequency on each axis beyond which sd² is below `variance`."""
         power = self.alpha(phi) + self.d / 2

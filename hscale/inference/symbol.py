@@ -5,23 +5,23 @@ by 1 + ρ(x) sd_k². The inverse square root of that is separated into a few pro
 of k and a function of x, each of which costs one fast transform.
 """
 
+from functools import partial
+
 import numpy as np
 
 from hscale._core.plans import GridPlan
 from hscale._core.roots import Root
 from hscale.checks import Array
 from hscale.inference.hessian import Hessian
-from hscale.inference.krylov import lanczos
 
 _LEVELS = 48  # of log ρ and of log sd, in the table that is separated
 _ACCURACY = 0.03  # relative, of the separated symbol
 _MOST_TERMS = 6
 _NEGLIGIBLE = 0.05  # ρ sd² below which a coefficient is left to the diagonal
-_LANCZOS_STEPS = 24
 
 
-def symbol_root(hessian: Hessian) -> Root | None:
-    """A preconditioner from the symbol, or None if its spectrum shows it to be unsound."""
+def symbol_root(hessian: Hessian) -> partial[Root]:
+    """The preconditioner, still open to a correction of low rank."""
     quadrature, sd = hessian.curvature.quadrature, hessian.sd
     shape = quadrature.grid.shape
     series_sd = sd[: quadrature.modes].reshape(shape)
@@ -38,8 +38,8 @@ def symbol_root(hessian: Hessian) -> Root | None:
     gains, fields = _separate(rate, variance, mean_rate)
     diagonal = sd * (1 + hessian.information) ** -0.5
     diagonal[head] = sd[head] * (1 + mean_rate * variance) ** -0.5
-    parts = (diagonal, len(axes) == 1, head, None, (grid, gains, fields / grid.node_count))
-    return _corrected(hessian, parts)
+    symbol = grid, gains, fields / grid.node_count
+    return partial(Root, diagonal, len(axes) == 1, head, symbol=symbol)
 
 
 def _separate(rate: Array, variance: Array, mean_rate: float) -> tuple[Array, Array]:
@@ -58,23 +58,3 @@ def _separate(rate: Array, variance: Array, mean_rate: float) -> tuple[Array, Ar
             break
     gains = [np.interp(log_variance, variances[:, 0], column) for column in left.T[:terms]]
     return np.array(gains), np.array([np.interp(log_rate, rates, row) for row in right[:terms]])
-
-
-def _corrected(hessian: Hessian, parts: tuple) -> Root | None:
-    """Stretch the few directions in which Rᵀ H R is far from 1, and check that none is left.
-
-    Those come from a density's normalisation, from covariates and from sharp edges of ρ.
-    """
-    root, sd = Root(*parts), hessian.sd
-    precision = np.divide(1, sd**2, out=np.zeros_like(sd), where=sd > 0)
-
-    def whitened(z: Array) -> Array:
-        c = root.apply(z)
-        return root.apply(precision * c + hessian.curvature.product(c), transposed=True)
-
-    start = root.apply(np.random.default_rng(0).standard_normal((1, len(sd))) * precision**0.5, True)
-    (values,), (vectors,), (basis,) = lanczos(whitened, start, min(_LANCZOS_STEPS, len(sd)))
-    if not values[0] > 1e-4:
-        return None
-    outlying = np.abs(np.log(values)) > np.log(2)
-    return Root(*parts, vectors.T[outlying] @ basis, values[outlying] ** -0.5 - 1)

@@ -51,6 +51,12 @@ class Quadrature:
             self.plan.evaluate(rows[part], log_mass[part], None if mean is None else mean[part])
         return log_mass
 
+    def log_integral_of_columns(self, columns: Array) -> Array:
+        """The same for draws that are stored as columns, in any precision."""
+        step = max(1, 2**20 // len(columns))
+        parts = (columns[:, i : i + step].T for i in range(0, columns.shape[1], step))
+        return np.concatenate([self.log_integral(np.ascontiguousarray(p, float)) for p in parts])
+
     def values(self, rows: Array) -> Array:
         """θ at the flattened nodes, for each row of coefficients."""
         values = self.grid.synthesize(np.ascontiguousarray(rows[:, : self.modes]))

@@ -1,0 +1,109 @@
+"""The model of an intensity."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from hscale.checks import Array
+from hscale.domains.axes import Axis
+from hscale.domains.measures import Gridded
+from hscale.domains.panels import ORDER
+from hscale.domains.supports import Support
+from hscale.domains.survey import marginal
+from hscale.domains.warps import Warp
+from hscale.fits.intensity_axes import Ruler, margin_for
+from hscale.fits.intensity_data import IntensityData
+from hscale.fits.options import Options
+from hscale.inference.designs import Design, Problem, next_sizes
+from hscale.inference.spectrum import Hyperprior, Spectrum
+from hscale.models.likelihood import Likelihood
+from hscale.models.quadrature import Quadrature
+from hscale.scales.basis import NodalBasis
+from hscale.scales.harmonic import HarmonicBasis, fast_size
+from hscale.scales.rules import gregory_weights
+
+_HYPERPRIOR = Hyperprior(sigma=(0.5, 1.6), length=(0.2, 1.0), excess=(1.5, 1.0))
+_INTERCEPT_SD = 3.0  # about the log of the mean intensity
+_EFFECT_SD = 2.5  # for a change of one standard deviation, or of category
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class IntensityDesign(Design):
+    """log intensity = a series + covariates · β. With sizes of 1, the series is the intercept."""
+
+    data: IntensityData
+    margins: tuple[float, ...]
+    options: Options
+
+    def build(self) -> Problem:
+        data, terrain = self.data, self.data.terrain
+        rulers = [Ruler.of(data, position, margin) for position, margin in enumerate(self.margins)]
+        axes = tuple(
+            Axis(self.options.axis_basis(size, wraps), ruler.warp)
+            for size, wraps, ruler in zip(self.sizes, data.frame.periodic, rulers, strict=True)
+        )
+        rules = [r.rule(axis.basis, self.fineness) for r, axis in zip(rulers, axes, strict=True)]
+        width, low = terrain.window.high - terrain.window.low, terrain.window.low
+        nodes, edges = ([a + w * rule[k] for a, w, rule in zip(low, width, rules, strict=True)] for k in (1, 2))
+        field, shape = None, tuple(map(len, nodes))
+        if terrain.exposure is not None or terrain.window.rings:
+            with np.errstate(divide="ignore"):
+                field = np.log(terrain.weights(edges) / math.prod(np.ix_(*map(np.diff, edges))))
+        columns = zip(terrain.columns(np.ix_(*nodes)), data.means, data.scales, strict=True)
+        covariates = [np.broadcast_to((x - mean) / scale, shape).copy() for x, mean, scale in columns]
+        quadrature = Quadrature([rule[0] for rule in rules], field, covariates)
+
+        if self.coarser is None:
+            designs = [axis.expand(y)[0][0] for axis, y in zip(axes, data.measure.nodes, strict=True)]
+            sums = data.tempering * np.append(data.measure.sums(designs), data.effect_sums)
+        else:
+            sums = self.coarser.problem.likelihood.sums
+        log_n = data.level + math.log(data.replicates * terrain.effort) - data.frame.log_jacobian
+        likelihood = Likelihood(quadrature, False, data.tempering * math.exp(log_n), sums)
+        fixed = np.zeros(quadrature.grid.shape)
+        fixed.flat[0] = _INTERCEPT_SD
+        spectrum = Spectrum(
+            replace(_HYPERPRIOR, alpha=self.options.alpha),
+            [axis.basis.frequencies * axis.warp.factor for axis in axes],
+            fixed,
+            np.full(len(covariates), _EFFECT_SD),
+        )
+        constant = data.tempering * (data.mass * data.level + data.log_exposure)
+        return Problem(axes, likelihood, spectrum, constant)
+
+    def _limits(self, margins: tuple[float, ...]) -> Array:
+        """The largest sizes that the recording and the data's summary resolve."""
+        d, measure = len(margins), self.data.measure
+        most = np.array([len(y) / 4 if isinstance(measure, Gridded) else np.inf for y in measure.nodes])
+        cells = [1 / r.resolution if r.resolution else np.inf for r in self.data.recordings]
+        within = np.maximum(np.minimum(most * (1, 1, 1.2)[d - 1], cells), 3)
+        return np.minimum(within / (1 - 2 * np.array(margins)), (1024, 768, 192)[d - 1])
+
+    def resized(self, wanted: Array, lengths: Array, shrink: bool) -> Self:
+        margins = tuple(m and margin_for(length) for m, length in zip(self.margins, lengths, strict=True))
+        stretch = (1 - 2 * np.array(self.margins)) / (1 - 2 * np.array(margins))
+        same = tuple(np.maximum(np.round(self.sizes * stretch), 4).astype(int).tolist())
+        sizes = next_sizes(same, wanted, self._limits(margins), self.data.n, shrink, self.options.dyadic)
+        if sizes == same and (stretch <= 1).all() and stretch.prod() > 0.5:
+            return self
+        return replace(self, sizes=sizes, margins=margins)
+
+
+def intensity_design(data: IntensityData, field: bool, options: Options) -> IntensityDesign:
+    """The first design: modest in size, with wide margins."""
+    d = data.frame.d
+    margins = tuple(0 if wraps or options.dyadic or not field else 1 / 4 for wraps in data.frame.periodic)
+    design = IntensityDesign(
+        name="a latent field" if field else "no latent field",
+        sizes=(1,) * d,
+        data=data,
+        margins=margins,
+        options=options,
+    )
+    if not field:
+        return design
+    first = min((64, 40, 20)[d - 1], max(4 * data.n ** (1 / (d + 1)), (32, 20, 12)[d - 1]))
+    sizes = [int(min(options.first_size(first), limit)) for limit in design._limits(margins)]
+    return replace(design, sizes=tuple(sizes))

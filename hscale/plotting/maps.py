@@ -1,0 +1,58 @@
+"""Maps of values on a grid, clipped to a polygon."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from hscale.checks import Array
+from hscale.plotting.curves import concise_dates
+
+
+def colours(values: Array, signed: bool) -> dict[str, Any]:
+    """A colour scale: centred on 0 if `signed`, and by square roots if a few values tower."""
+    from matplotlib.colors import Normalize, PowerNorm
+
+    low, median, high = np.quantile(values, [0, 0.5, 1])
+    if signed:
+        top = np.quantile(np.abs(values), 0.998) or 1.0
+        return {"cmap": "RdBu_r", "norm": Normalize(-top, top)}
+    if low >= 0 and high > 15 * median:
+        return {"cmap": "viridis", "norm": PowerNorm(0.5, 0, high)}
+    # A nearly constant function should look it, and not have its last digits stretched.
+    slack = max(0.1 * abs(median) - (high - low), 0) / 2
+    return {"cmap": "viridis", "norm": Normalize(low - slack, high + slack)}
+
+
+def heat(
+    ax: Any, xs: Array, ys: Array, values: Array, rings: Sequence[Array], equal: bool, **style: Any
+) -> Any:
+    """Draw values[i, j] at (xs[i], ys[j]), or between edges, and return the image."""
+    from matplotlib.patches import PathPatch
+    from matplotlib.path import Path
+
+    image = ax.pcolormesh(xs, ys, values.T, shading="auto", rasterized=True, **style)
+    if rings:
+        outline = Path.make_compound_path(*[Path(ring, closed=True) for ring in rings])
+        image.set_clip_path(ax.add_patch(PathPatch(outline, fill=False, linewidth=0.8)))
+    ax.set(xlim=xs[[0, -1]], ylim=ys[[0, -1]], aspect="equal" if equal else "auto")
+    for axis, coordinates in ((ax.xaxis, xs), (ax.yaxis, ys)):
+        concise_dates(axis, coordinates)
+    if xs.dtype.kind == "f":
+        ax.locator_params(axis="x", nbins=5)
+    return image
+
+
+def colour_bar(image: Any, axes: Sequence[Any], text: str | None = None) -> None:
+    """A bar beside the last of the axes, as tall as its map."""
+    bar = axes[-1].figure.colorbar(image, cax=axes[-1].inset_axes([1.03, 0, 0.04, 1]))
+    if text:
+        bar.set_label(text, parse_math=False)
+
+
+def arrows(ax: Any, points: Array, vectors: Array, count: int) -> None:
+    """Arrows of one length, about `count` of which span the map, along the vectors."""
+    if len(points):
+        units = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+        style = {"pivot": "middle", "scale": 1.3 * count, "width": 0.1 / count, "color": "white"}
+        ax.quiver(*points.T, *units.T, **style)
