@@ -26,16 +26,20 @@ cdef class IntegralPlan(Memory):
         along = np.full(inner.slots, -np.inf)
         along[np.asarray(<Py_ssize_t[:inner.nodes]>inner.slot)] = log_weights[len(grid.axes) - 1]
         self.integral.along = <double*>self.copy(along, float)
-        across = np.zeros((1, 1, loops.lanes))
+        across = np.zeros(loops.lanes)
         if grid.grid.outer != NULL:
-            across = np.full(grid.grid.planes * loops.lanes, -np.inf)
-            across[:grid.nodes[0]] = log_weights[0]
-            across = across.reshape(-1, 1, loops.lanes)
-        if grid.grid.middle != NULL:
-            across = across + np.reshape(log_weights[1], (-1, 1))
+            across = np.full((grid.grid.planes * loops.lanes, *grid.nodes[1:len(grid.axes) - 1]), -np.inf)
+            across[:grid.nodes[0]] = sum(np.ix_(*log_weights[:len(grid.axes) - 1]))
+            if field is not None and field.shape[field.ndim - 1] == 1:  # as for a polygon in time
+                across[:grid.nodes[0]] += field[..., 0]
+                field = None
+            across = across.reshape(grid.grid.planes, loops.lanes, -1).transpose(0, 2, 1)
+            empty = np.isneginf(across).all(axis=2)
+            if empty.any():
+                self.integral.empty = <unsigned char*>self.copy(empty, np.uint8)
         self.integral.across = <double*>self.copy(across, float)
         if field is not None:
-            self.integral.field = grid.pack_all([field], self)
+            self.integral.field = grid.pack_all([np.broadcast_to(field, grid.nodes)], self)
         self.integral.covariates = grid.pack_all(covariates, self)
 
     def evaluate(self, const double[:, ::1] c, double[::1] log_mass, double[:, ::1] mean=None):

@@ -72,7 +72,7 @@ cdef void run_pass(
     p.beta = c + grid.size * grid.batch
     p.moments = <vec*>(work + grid.work)
     clear(p.moments, effects)
-    sweep(grid, c, out, visit, p, work)
+    sweep(grid, c, out, visit, p, work, p.integral.empty)
     if out == NULL:
         return
     for j in range(effects):
@@ -121,6 +121,8 @@ cdef void integrate(
     cdef Pass p
     cdef Py_ssize_t i
     p.integral, p.masses = integral, <vec*>masses
+    if masses != NULL and integral.empty != NULL:
+        clear(p.masses, integral.grid.lines * integral.grid.inner.slots)
     shifted_integral(&p, c, mean, work)
     cdef vec share = splat(1) / p.mass
     for i in range(LANES):

@@ -43,20 +43,20 @@ cdef void symbol_product(
     if transposed:
         clear(w.values, nodes)
     else:
-        sweep(grid, <const double*>x, NULL, keep_line, &w, rest)
+        sweep(grid, <const double*>x, NULL, keep_line, &w, rest, NULL)
     for j in range(root.terms):
         w.field = <const vec*>root.fields + j * nodes
         gain = <const vec*>root.gains + j * count
         if transposed:
             for i in range(count):
                 work[i] = gain[i] * x[i]
-            sweep(grid, <double*>work, NULL, add_weighted_line, &w, rest)
+            sweep(grid, <double*>work, NULL, add_weighted_line, &w, rest, NULL)
         else:
-            sweep(grid, NULL, <double*>work, recall_weighted_line, &w, rest)
+            sweep(grid, NULL, <double*>work, recall_weighted_line, &w, rest, NULL)
             for i in range(count):
                 out[i] += gain[i] * work[i]
     if transposed:
-        sweep(grid, NULL, <double*>work, recall_line, &w, rest)
+        sweep(grid, NULL, <double*>work, recall_line, &w, rest, NULL)
         for i in range(count):
             out[i] += work[i]
 
@@ -101,25 +101,35 @@ cdef void stretch(const Preconditioner* root, vec* x) noexcept nogil:
 cdef void precondition(
     const Preconditioner* root, const double* z, const double* centre, double* c, double* work
 ) noexcept nogil:
-    """c = centre + R z."""
+    """c = centre + R z, where a NULL centre is zero."""
     cdef const double* diagonal = root.diagonal
     cdef const Py_ssize_t* head = root.head
     cdef Py_ssize_t i, k
+    if root.inner != NULL:
+        precondition(root.inner, z, NULL, c, work)
+        z = c
     if root.rank:
-        memcpy(c, z, root.length * sizeof(double))
+        if z != c:
+            memcpy(c, z, root.length * sizeof(double))
         stretch(root, <vec*>c)
         z = c
     cdef const double* mapped = head_product(root, False, z, work)
+    cdef bint shifted = centre != NULL
+    cdef vec zero = splat(0)
     for i in range(root.length // LANES):
-        (<vec*>c)[i] = (<const vec*>centre)[i] + (<const vec*>diagonal)[i] * (<const vec*>z)[i]
+        (<vec*>c)[i] = (<const vec*>diagonal)[i] * (<const vec*>z)[i] + (
+            (<const vec*>centre)[i] if shifted else zero
+        )
     if root.batch > 1:
         for i in range(root.heads):
             k = head[i]
-            (<vec*>c)[k] = (<const vec*>centre)[k] + (<const vec*>diagonal)[k] * (<vec*>mapped)[i]
+            (<vec*>c)[k] = (<const vec*>diagonal)[k] * (<vec*>mapped)[i] + (
+                (<const vec*>centre)[k] if shifted else zero
+            )
     else:
         for i in range(root.heads):
             k = head[i]
-            c[k] = centre[k] + diagonal[k] * mapped[i]
+            c[k] = diagonal[k] * mapped[i] + (centre[k] if shifted else 0)
 
 
 cdef void precondition_transpose(
@@ -139,3 +149,5 @@ cdef void precondition_transpose(
         for i in range(root.heads):
             g[head[i]] = mapped[i]
     stretch(root, <vec*>g)
+    if root.inner != NULL:
+        precondition_transpose(root.inner, g, work)

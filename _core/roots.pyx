@@ -9,16 +9,16 @@ from hscale._core.structs cimport PAD, padded
 
 
 cdef class Root(Memory):
-    """R = diagonal . T . (I + directions' stretch directions), where T acts on z[head] only.
+    """R = diagonal . T . (I + directions' stretch directions) . inner.
 
-    T is the upper `triangle`, or, for `symbol` = (grid, gains, fields),
+    T acts on z[head] only. It is the upper `triangle`, or, for `symbol` = (grid, gains, fields),
     I + sum_j gains[j] . grid.adjoint . fields[j] . grid.synthesize. The rows of `directions` are
     orthonormal. `batched` gives the layout of a one-dimensional grid, with a chain in each lane.
     """
 
     def __cinit__(
         self, diagonal, bint batched, head=(), triangle=None, symbol=None, directions=(),
-        stretch=(),
+        stretch=(), Root inner=None,
     ):
         cdef Preconditioner* root = &self.root
         self.size = len(diagonal)
@@ -35,6 +35,11 @@ cdef class Root(Memory):
             self.set_symbol(symbol[0], symbol[1], symbol[2])
         elif root.heads:
             self.set_triangle(triangle)
+        if inner is not None:
+            if inner.size != self.size or inner.root.batch != root.batch:
+                raise ValueError("inner must have the same size and layout")
+            self.blocks.append(inner)
+            root.inner, root.work = &inner.root, max(root.work, inner.root.work)
         root.rank = len(stretch)
         if root.rank:
             check_shape("directions", np.shape(directions), (root.rank, self.size))
@@ -87,17 +92,17 @@ cdef class Root(Memory):
         result = np.empty((count, self.size))
         cdef double[:, ::1] out = result
         cdef Memory memory = Memory()
-        cdef double* z = memory.zeros(3 * root.length + root.work)
+        cdef double* z = memory.zeros(2 * root.length + root.work)
         cdef double* c = z if transposed else z + root.length
-        cdef double* zero = z + 2 * root.length
+        cdef double* work = z + 2 * root.length
         with nogil:
             while i < count:
                 used = min(root.batch, count - i)
                 load_rows(&rows[i, 0], used, self.size, root.batch, z)
                 if transposed:
-                    loops.precondition_transpose(root, z, zero + root.length)
+                    loops.precondition_transpose(root, z, work)
                 else:
-                    loops.precondition(root, z, zero, c, zero + root.length)
+                    loops.precondition(root, z, NULL, c, work)
                 store_rows(c, used, self.size, root.batch, &out[i, 0])
                 i += used
         return result

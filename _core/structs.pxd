@@ -69,6 +69,7 @@ cdef struct Integral:
     const double* along  # log weights of the inner axis, [slot]
     const double* across  # log weights of the other axes, [line][lane]
     const double* field  # packed log weights that do not factorise, or NULL
+    const unsigned char* empty  # marks the lines that have no weight, or NULL
     const double* covariates  # [effects] packed grids
     Py_ssize_t effects
 
@@ -81,7 +82,7 @@ cdef struct Family:
     double* work
 
 cdef struct Preconditioner:
-    # R = diagonal . (a map on the `head` coordinates) . (I + V stretch V').
+    # R = diagonal . (a map on the `head` coordinates) . (I + V stretch V') . inner.
     Py_ssize_t length, batch, heads
     const double* diagonal
     const Py_ssize_t* head
@@ -94,6 +95,7 @@ cdef struct Preconditioner:
     Py_ssize_t rank
     const double* directions
     const double* stretch
+    const Preconditioner* inner  # or NULL
     Py_ssize_t work
 
 ctypedef void (*Likelihood)(

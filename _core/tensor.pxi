@@ -105,9 +105,12 @@ cdef void adjoint_middle(const Grid* grid, vec* c, const Scratch* s) noexcept no
 
 cdef void sweep(
     const Grid* grid, const double* source, double* target, Visitor visit, void* context,
-    double* work,
+    double* work, const unsigned char* empty,
 ) noexcept nogil:
-    """target = adjoint(visit(synthesis(source))). Either end may be NULL."""
+    """target = adjoint(visit(synthesis(source))). Either end may be NULL.
+
+    Unless `empty` is NULL, the lines that it marks count as zero and are skipped.
+    """
     cdef Scratch s
     cdef Py_ssize_t plane, i, columns = grid.inner.modes, rows = grid.lines // grid.planes
     cdef vec* sheet
@@ -125,6 +128,9 @@ cdef void sweep(
             synthesize_middle(grid, sheet, &s)
         for i in range(rows):
             c = sheet if grid.middle == NULL else s.slab + i * columns
+            if empty != NULL and empty[plane * rows + i]:
+                clear(c, columns)
+                continue
             if source != NULL:
                 axis_synthesize(
                     grid.inner, <vec*>source if grid.outer == NULL else c, s.line, s.work
@@ -195,14 +201,14 @@ cdef void synthesize(
     const Grid* grid, const double* c, double* values, Py_ssize_t series, double* work
 ) noexcept nogil:
     cdef Natural array = natural(grid, values, series)
-    sweep(grid, c, NULL, store_line, &array, work)
+    sweep(grid, c, NULL, store_line, &array, work, NULL)
 
 
 cdef void adjoint(
     const Grid* grid, const double* values, double* c, Py_ssize_t series, double* work
 ) noexcept nogil:
     cdef Natural array = natural(grid, values, series)
-    sweep(grid, NULL, c, load_line, &array, work)
+    sweep(grid, NULL, c, load_line, &array, work, NULL)
 
 
 cdef void pack(const Grid* grid, const double* values, double* packed) noexcept nogil:

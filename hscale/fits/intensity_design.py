@@ -49,6 +49,8 @@ class IntensityDesign(Design):
         nodes, edges = ([a + w * rule[k] for a, w, rule in zip(low, width, rules, strict=True)] for k in (1, 2))
         field, shape = None, tuple(map(len, nodes))
         if terrain.exposure is not None or terrain.window.rings:
+            if terrain.exposure is None or len(terrain.exposure.centres[-1]) == 1:
+                edges[2:] = [edge[[0, -1]] for edge in edges[2:]]  # the same at all times
             with np.errstate(divide="ignore"):
                 field = np.log(terrain.weights(edges) / math.prod(np.ix_(*map(np.diff, edges))))
         columns = zip(terrain.columns(np.ix_(*nodes)), data.means, data.scales, strict=True)

@@ -29,7 +29,7 @@ def _three_maps(f: RandomFunction, level: float, points: Array | None) -> Any:
     figure, axes = sheet.figure(3)
     sheet.draw(axes[:1], sheet.evaluate(f, "mean"), f"{f.label}: posterior mean", False)
     sheet.draw(axes[1:2], sheet.evaluate(f, "sd"), "posterior sd", False, cmap="magma")
-    title = "gradient: its length, and arrows where credible"
+    title = "gradient, with arrows where credible"
     sheet.draw(axes[2:], sheet.evaluate(f.gradient, "mean"), title, False, cmap="cividis")
     draw_arrows(f.gradient, axes[2], level)
     if points is not None:

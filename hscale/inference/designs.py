@@ -19,7 +19,7 @@ from hscale.models.likelihood import Likelihood
 # In 1, 2 and 3 dimensions:
 UNINFORMED = (0.03, 0.4, 0.5)  # ρ sd² at the highest frequency of a basis that is large enough
 QUADRATURE_NATS = (0.1, 0.5, 0.6)
-MOST_MODES = (1024, 2**17, 2**17)
+MOST_MODES = (1024, 2**17, 2**15)
 MOST_NODES = (2**14, 2**21, 2**22)
 _MODES_PER_POINT = (1, 12, 6)
 _MOST_GENERATIONS = 10
@@ -63,7 +63,7 @@ class Design(ABC):
     def finer(self) -> Self | None:
         """The same on a finer rule, if that is affordable."""
         d = len(self.sizes)
-        factor = (2, 1.5, 1.4)[d - 1]
+        factor = (2, 1.5, 1.25)[d - 1]
         nodes = self.problem.likelihood.quadrature.grid.node_count
         if nodes * factor**d > MOST_NODES[d - 1] or self.fineness > 30:
             return None
@@ -117,7 +117,7 @@ class Learned:
         The climb stops early if it cannot reach the log evidence `hopeless`, or if it outgrows the
         design: on too small a basis or too coarse a rule, the evidence is not to be trusted.
         """
-        problem, floor = design.problem, design.problem.spectrum.floor
+        problem, limits = design.problem, design.problem.spectrum.limits
         phi = problem.spectrum.mean if previous is None else previous.laplace.phi
         near = previous.laplace if previous and design.coarser is previous.design else None
 
@@ -125,8 +125,8 @@ class Learned:
             tick()
             return point.moved(phi)
 
-        start = Laplace.at(problem.likelihood, problem.spectrum, np.maximum(phi, floor), near)
-        for point, gain in climb(start, move, floor):
+        start = Laplace.at(problem.likelihood, problem.spectrum, np.clip(phi, *limits), near)
+        for point, gain in climb(start, move, limits):
             if point.value + problem.constant + 8 * gain + 3 < hopeless:
                 return cls(design, point, None)
             if gain > 1 and point is not start and (better := _successor(design, point, False)):
@@ -155,7 +155,7 @@ def _successor(design: Design, laplace: Laplace, final: bool) -> Design | None:
         variance = UNINFORMED[d - 1] / laplace.mode.hessian.curvature.typical_rate
         wanted = spectrum.reach(laplace.phi, variance) / spectrum.tops
         # A length that rests on its floor would be shorter on a larger basis.
-        resting = laplace.phi[1 : d + 1] < spectrum.floor[1 : d + 1] + 0.05
+        resting = laplace.phi[1 : d + 1] < spectrum.limits[0, 1 : d + 1] + 0.05
         wanted = np.where(resting, np.maximum(wanted, 2), wanted)
         if final or wanted.max() >= 2:
             shrink = final and d > 1 and design.generation < 4

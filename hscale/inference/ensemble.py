@@ -10,7 +10,7 @@ import numpy as np
 from hscale.checks import Array
 from hscale.inference.designs import Learned
 from hscale.inference.hyperparameters import Laplace, surround
-from hscale.inference.preconditioner import preconditioner
+from hscale.inference.preconditioner import Preconditioner, preconditioner
 from hscale.inference.sampler import Sampler
 from hscale.posterior.diagnostics import Diagnostics, probe_points
 from hscale.runtime import Mapper
@@ -123,7 +123,7 @@ def _nodes(candidates: Sequence[Learned], bar: Any) -> tuple[list[tuple[int, Lap
         if share > 0.25:
             # With many degrees of freedom, φ's posterior is narrow and all but Gaussian.
             centre = candidate.laplace
-            points, within = surround(centre, move, centre.spectrum.floor, centre.freedom.sum() < 200)
+            points, within = surround(centre, move, centre.spectrum.limits, centre.freedom.sum() < 200)
         kept = share * within >= min(_LEAST_WEIGHT, share * within.max())
         nodes += [(model, point) for point, keep in zip(points, kept, strict=True) if keep]
         weights += list(share * within[kept] / within[kept].sum())
@@ -153,12 +153,16 @@ def sample_pool(
     ]
     phi = [np.empty((len(c.laplace.phi), s.shape[1])) for c, s in zip(candidates, stores, strict=True)]
     nodes: list[_Node] = []
+    roots: list[Preconditioner] = []
     for i, (model, laplace) in enumerate(points):
         first = CHAINS * counts[:i][models[:i] == model].sum()
         columns = first + np.arange(CHAINS * counts[i]).reshape(CHAINS, -1)
         phi[model][:, columns.ravel()] = laplace.phi[:, None]
-        sampler = Sampler(laplace.mode, preconditioner(laplace.mode)[0], CHAINS, rng)
-        if i and models[i - 1] == model:
+        similar = bool(i and models[i - 1] == model)
+        roots.append(roots[-1].like(laplace.mode) if similar else preconditioner(laplace.mode))
+        sampler = Sampler(laplace.mode, roots[-1].root(), CHAINS, rng)
+        del roots[:-1]
+        if similar:
             sampler.warm_up_like(nodes[-1].sampler, each, bar.update)
             monitors = nodes[-1].monitors
         else:

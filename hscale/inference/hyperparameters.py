@@ -114,8 +114,8 @@ class Laplace:
         return spectrum.with_hyperprior(self.phi, gradient, 2 * rows @ (rows - solved).T)
 
 
-def climb(point: E, move: Callable[[E, Array], E], floor: Array) -> Iterator[tuple[E, float]]:
-    """Newton steps of limited length towards the most probable φ that is not below `floor`.
+def climb(point: E, move: Callable[[E, Array], E], limits: Array) -> Iterator[tuple[E, float]]:
+    """Newton steps of limited length towards the most probable φ between the rows of `limits`.
 
     Yields each point on the way, with the gain in `value` that is still expected.
     """
@@ -125,7 +125,7 @@ def climb(point: E, move: Callable[[E, Array], E], floor: Array) -> Iterator[tup
         step, free = np.zeros_like(gradient), np.ones(len(gradient), bool)
         for _ in range(len(gradient)):
             step[free] = np.linalg.solve(information[np.ix_(free, free)], gradient[free])
-            blocked = (point.phi <= floor + 1e-9) & (step < 0)
+            blocked = free & (np.abs(point.phi - np.where(step < 0, *limits)) < 1e-9)
             if not blocked.any():
                 break
             step[blocked], free[blocked] = 0, False
@@ -134,7 +134,7 @@ def climb(point: E, move: Callable[[E, Array], E], floor: Array) -> Iterator[tup
         # Where the evidence is steep in every direction, a small gain is a negligible move.
         negligible = _NEGLIGIBLE if information.trace() < 300 else 4 * _NEGLIGIBLE
         while gain * min(radius, longest) > negligible * longest:
-            trial = move(point, np.maximum(point.phi + step * min(1, radius / longest), floor))
+            trial = move(point, np.clip(point.phi + step * min(1, radius / longest), *limits))
             if trial.value > point.value:
                 break
             radius, failures = min(radius, longest) / 3, failures + 1
@@ -157,7 +157,7 @@ def log_volume(point: Evidence, spread: Array) -> float:
 
 
 def surround(
-    centre: E, move: Callable[[E, Array], E], floor: Array, weigh: bool
+    centre: E, move: Callable[[E, Array], E], limits: Array, weigh: bool
 ) -> tuple[list[E], Array]:
     """The mode and a simplex around it, with weights that sum to 1.
 
@@ -170,7 +170,7 @@ def surround(
     corners = np.linalg.svd(np.eye(p + 1) - 1 / (p + 1))[0][:, :p] * math.sqrt(p + 2)
     values, vectors = np.linalg.eigh(centre.derivatives[1])
     steps = corners @ (vectors / np.sqrt(values)) @ vectors.T
-    nodes = [centre, *(move(centre, np.maximum(centre.phi + step, floor)) for step in steps)]
+    nodes = [centre, *(move(centre, np.clip(centre.phi + step, *limits)) for step in steps)]
     if not weigh:
         return nodes, np.full(p + 2, 1 / (p + 2))
     moves = np.array([node.phi - centre.phi for node in nodes])

@@ -36,8 +36,8 @@ class Mode:
 
 
 def cheap_head(likelihood: Likelihood) -> int:
-    """The size of a dense head whose product costs about as much as a gradient."""
-    return int(math.sqrt(20 * likelihood.quadrature.grid.node_count + 5000))
+    """The size of a dense head whose product costs about as much as a gradient, or fills the cache."""
+    return min(int(math.sqrt(25 * likelihood.quadrature.grid.node_count + 3000)), 2000)
 
 
 def find_mode(

@@ -1,8 +1,10 @@
-"""The choice between the dense head and the symbol."""
+"""The choice between the dense head and the symbol, and what either may need in addition."""
 
-from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
+from scipy.linalg import lapack
 
 from hscale._core.roots import Root
 from hscale.checks import Array
@@ -15,25 +17,48 @@ KINDS = ("auto", "dense", "symbol")
 _LANCZOS_STEPS = 16
 
 
-def preconditioner(mode: Mode, kind: str = "auto") -> tuple[Root, str]:
-    """R with R Rᵀ close to the covariance of c under the Laplace approximation, and its kind."""
+@dataclass(frozen=True, eq=False)
+class Preconditioner:
+    """R, with R Rᵀ close to the covariance of c under the Laplace approximation."""
+
+    kind: str
+    hessian: Hessian
+    root: partial[Root]  # its first argument is the diagonal
+
+    def like(self, mode: Mode) -> "Preconditioner":
+        """One for the same likelihood under a slightly different prior."""
+        if self.kind == "dense":
+            return preconditioner(mode, "dense")
+        old, new = ((h.sd + 1e-300) / np.sqrt(1 + h.information) for h in (self.hessian, mode.hessian))
+        diagonal, *rest = self.root.args
+        root = partial(Root, diagonal * new / old, *rest, **self.root.keywords)
+        return Preconditioner(self.kind, mode.hessian, root)
+
+
+def preconditioner(mode: Mode, kind: str = "auto") -> Preconditioner:
+    """A dense head, unless the data inform many more coefficients than a cheap one holds."""
     hessian, likelihood = mode.hessian, mode.likelihood
     quadrature = likelihood.quadrature
     if kind == "symbol" and not quadrature.harmonic:
         raise ValueError('preconditioner="symbol" needs a cosine or Fourier scale')
     if kind != "symbol" and mode.factor.exact and mode.factor.hessian is hessian:
-        return mode.factor.root()(), "dense"
+        return Preconditioner("dense", hessian, mode.factor.root())
     effects = np.zeros((len(quadrature.covariates), quadrature.size))
     np.fill_diagonal(effects[:, quadrature.modes :], 1)
-    cheap, needed = cheap_head(likelihood), hessian.count_informed(4)
-    if kind == "symbol" or (kind == "auto" and quadrature.harmonic and needed > max(2 * cheap, 600)):
+    cheap, needed = cheap_head(likelihood), int(np.count_nonzero(hessian.information > 2))
+    if kind == "symbol" or (kind == "auto" and quadrature.harmonic and needed > max(cheap, 600)):
         # The symbol knows nothing of a density's normalisation, which acts along the mean map.
         missed = np.vstack([effects, hessian.curvature.mean]) if likelihood.normalised else effects
-        root = _corrected(hessian, symbol_root(hessian), missed)
-        if _is_sound(hessian, root):
-            return root, "symbol"
+        root = _with_functionals(hessian, symbol_root(hessian), missed)
+        low, high = _spectrum(hessian, root())
+        if low < 0.3:
+            root = _with_inner_head(hessian, root, hessian.informed(0, cheap // 2))
+            low, high = _spectrum(hessian, root())
+        if low > 1e-3 * high:  # nothing guarantees that the symbol is invertible
+            return Preconditioner("symbol", hessian, root)
     size = min(hessian.count_informed(0.02), max(cheap, needed), LARGEST_HEAD)
-    return _corrected(hessian, Factor(hessian, hessian.informed(0, size)).root(), effects), "dense"
+    root = Factor(hessian, hessian.informed(0, size)).root()
+    return Preconditioner("dense", hessian, _with_functionals(hessian, root, effects))
 
 
 def _whitened(hessian: Hessian, root: Root) -> OnRows:
@@ -47,27 +72,39 @@ def _whitened(hessian: Hessian, root: Root) -> OnRows:
     return product
 
 
-def _corrected(hessian: Hessian, make: Callable[..., Root], functionals: Array) -> Root:
-    """A root under which these functionals of c have their true covariances with everything.
-
-    A covariate competes with all of the field's modes at once, which no head or symbol captures.
-    """
-    root = make()
-    if not len(functionals):
-        return root
-    normals = np.linalg.qr(root.apply(functionals, transposed=True).T)[0].T.copy()
-    regressions = conjugate_gradients(_whitened(hessian, root), np.copy, normals, 0.02, 100)[0]
-    span = np.linalg.qr(np.vstack([normals, regressions]).T)[0]
-    a, b = normals @ span, regressions @ span
-    covariance = np.eye(span.shape[1]) - a.T @ a + b.T @ np.linalg.solve((a @ b.T + b @ a.T) / 2, b)
-    variances, vectors = np.linalg.eigh(covariance)
-    return make(directions=(span @ vectors).T, stretch=np.sqrt(np.maximum(variances, 1e-6)) - 1)
-
-
-def _is_sound(hessian: Hessian, root: Root) -> bool:
-    """The symbol need not be invertible, so look at the ends of the whitened spectrum."""
+def _spectrum(hessian: Hessian, root: Root) -> tuple[float, float]:
+    """Estimates of the whitened Hessian's least and greatest eigenvalues."""
     sd = hessian.sd
     noise = np.random.default_rng(0).standard_normal((1, len(sd)))
     start = root.apply(np.divide(noise, sd, out=np.zeros_like(noise), where=sd > 0), transposed=True)
     (values,), _, _ = lanczos(_whitened(hessian, root), start, min(_LANCZOS_STEPS, len(sd)))
-    return bool(values[0] > 1e-3 * values[-1])
+    return values[0], values[-1]
+
+
+def _with_functionals(hessian: Hessian, root: partial[Root], functionals: Array) -> partial[Root]:
+    """A root under which these functionals of c have their true covariances with everything.
+
+    A covariate competes with all of the field's modes at once, which no head or symbol captures.
+    """
+    if not len(functionals):
+        return root
+    plain = root()
+    normals = np.linalg.qr(plain.apply(functionals, transposed=True).T)[0].T.copy()
+    regressions = conjugate_gradients(_whitened(hessian, plain), np.copy, normals, 0.02, 100)[0]
+    span = np.linalg.qr(np.vstack([normals, regressions]).T)[0]
+    a, b = normals @ span, regressions @ span
+    covariance = np.eye(span.shape[1]) - a.T @ a + b.T @ np.linalg.solve((a @ b.T + b @ a.T) / 2, b)
+    variances, vectors = np.linalg.eigh(covariance)
+    stretch = np.sqrt(np.maximum(variances, 1e-6)) - 1
+    return partial(root, directions=(span @ vectors).T, stretch=stretch)
+
+
+def _with_inner_head(hessian: Hessian, root: partial[Root], head: Array) -> partial[Root]:
+    """A symbol whose slowest waves, which span both full and empty regions, are whitened exactly."""
+    size, product = len(hessian.sd), _whitened(hessian, root())
+    parts = np.array_split(head, 1 + len(head) * size // 2**19)
+    block = np.vstack([product(1.0 * (part[:, None] == np.arange(size)))[:, head] for part in parts])
+    upper, failed = lapack.dpotrf(block + 1e-6 * np.eye(len(head)))
+    if failed or not len(head):
+        return root
+    return partial(root, inner=Root(np.ones(size), root.args[1], head, lapack.dtrtri(upper)[0]))

@@ -249,8 +249,8 @@ def sample(
 
     with serial_blas, progress_bar(progress, "sampling", chains * draws) as bar:
         for mode, finer in _modes(model, sd, statistic, 1e-2):
-            root, kind = choose_preconditioner(mode, preconditioner)
-            sampler = Sampler(mode, root, chains, rng, steps)
+            chosen = choose_preconditioner(mode, preconditioner)
+            sampler = Sampler(mode, chosen.root(), chains, rng, steps)
             with thread_map(min(threads, sampler.groups)) as each:
                 sampler.warm_up(warmup, each, bar.update)
                 stats = sampler.run(draws, each, bar.update, out, thin)
@@ -260,4 +260,4 @@ def sample(
             bar.update(-chains * draws)
     if not model.normalised:
         stats["lp"] += statistic.n
-    return Posterior(model, prior, statistic, out, stats, kind, sampler.gradients)
+    return Posterior(model, prior, statistic, out, stats, chosen.kind, sampler.gradients)

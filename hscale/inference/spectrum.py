@@ -13,6 +13,11 @@ from hscale.scales import Scale
 from hscale.scales.basis import Basis
 
 
+# In 1, 2 and 3 dimensions. Where there are no points, exp(θ) walls the posterior in, and a chain
+# needs steps in proportion to sigma. Data can still take θ many times this far from its mean.
+MOST_SIGMA = (60.0, 8.0, 4.0)
+
+
 @dataclass(frozen=True)
 class Hyperprior:
     """Log-normal priors, each as (median, sd of the log), and `alpha` if the user fixed it.
@@ -26,6 +31,7 @@ class Hyperprior:
     excess: tuple[float, float]
     least_alpha: float = 1.0
     alpha: float | None = None
+    most_sigma: float | None = None
 
     def moments(self, d: int) -> tuple[Array, Array]:
         """The means and sds of φ = (log sigma, a log length for each axis, log excess)."""
@@ -80,10 +86,11 @@ class Spectrum:
         self._fixed = np.append(fixed, effects)
         self.mean, self.spread = hyperprior.moments(self.d) if index.size else np.empty((2, 0))
         self.tops = np.array([max(omega[-1], 1.0) for omega in frequencies])
-        # A prior with a shorter length than this would be cut off by the basis, not by itself.
-        self.floor = np.full(len(self.mean), -np.inf)
+        self.limits = np.array([self.mean - 8 * self.spread, self.mean + 4 * self.spread])
         if index.size:
-            self.floor[1 : self.d + 1] = np.log((2 + self.d) / self.tops)
+            # A prior with a shorter length would be cut off by the basis, not by itself.
+            self.limits[0, 1 : self.d + 1] = np.log((2 + self.d) / self.tops)
+            self.limits[1, 0] = math.log(hyperprior.most_sigma or MOST_SIGMA[self.d - 1])
 
     def alpha(self, phi: Array) -> float:
         """The regularity."""

@@ -22,6 +22,8 @@ _NEGLIGIBLE = 0.05  # ρ sd² below which a coefficient is left to the diagonal
 
 def symbol_root(hessian: Hessian) -> partial[Root]:
     """The preconditioner, still open to a correction of low rank."""
+    from scipy.ndimage import gaussian_filter
+
     quadrature, sd = hessian.curvature.quadrature, hessian.sd
     shape = quadrature.grid.shape
     series_sd = sd[: quadrature.modes].reshape(shape)
@@ -34,6 +36,8 @@ def symbol_root(hessian: Hessian) -> partial[Root]:
     head = np.ravel_multi_index(np.indices(grid.shape).reshape(len(axes), -1), shape)
     rate = hessian.curvature.rate(grid.nodes)
 
+    # The posterior takes a wavelength or so to widen beyond the edge of the data.
+    rate = np.maximum(rate, 0.7 * gaussian_filter(rate, 1.5))
     variance, mean_rate = sd[head] ** 2, rate.mean()
     gains, fields = _separate(rate, variance, mean_rate)
     diagonal = sd * (1 + hessian.information) ** -0.5
@@ -45,7 +49,7 @@ def symbol_root(hessian: Hessian) -> partial[Root]:
 def _separate(rate: Array, variance: Array, mean_rate: float) -> tuple[Array, Array]:
     """Gains and fields with 1 + Σ_j gain_j(k) field_j(x) ≈ √((1 + ρ̄ sd²) / (1 + ρ sd²))."""
     # Where the rate is far below its mean the symbol is huge and varies too fast to be trusted.
-    log_rate = np.log(np.maximum(rate, 1e-3 * mean_rate))
+    log_rate = np.log(np.maximum(rate, 0.01 * mean_rate))
     log_variance = np.log(np.clip(mean_rate * variance, 1e-4, 1e6) / mean_rate)
     rates = np.linspace(log_rate.min(), log_rate.max() + 1e-9, _LEVELS)
     variances = np.linspace(log_variance.min(), log_variance.max() + 1e-9, _LEVELS)[:, None]

@@ -13,7 +13,7 @@ def new_figure(rows: int, columns: int, width: float, height: float, **sharing: 
 
     size = (columns * width, rows * height)
     figure, axes = plt.subplots(
-        rows, columns, figsize=size, layout="constrained", squeeze=False, **sharing
+        rows, columns, figsize=size, layout="compressed", squeeze=False, **sharing
     )
     return figure, axes.ravel()
 

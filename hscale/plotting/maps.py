@@ -44,15 +44,18 @@ def heat(
 
 
 def colour_bar(image: Any, axes: Sequence[Any], text: str | None = None) -> None:
-    """A bar beside the last of the axes, as tall as its map."""
-    bar = axes[-1].figure.colorbar(image, cax=axes[-1].inset_axes([1.03, 0, 0.04, 1]))
+    """A bar beside the axes."""
+    bar = axes[-1].figure.colorbar(image, ax=list(axes), pad=0.02)
+    bar.formatter.set_powerlimits((-3, 5))
     if text:
         bar.set_label(text, parse_math=False)
 
 
 def arrows(ax: Any, points: Array, vectors: Array, count: int) -> None:
-    """Arrows of one length, about `count` of which span the map, along the vectors."""
-    if len(points):
-        units = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+    """Arrows of one length, about `count` of which span the map, along all but the shortest vectors."""
+    lengths = np.linalg.norm(vectors, axis=1)
+    shown = lengths > 0.02 * lengths.max(initial=0)
+    if shown.any():
+        points, units = points[shown], vectors[shown] / lengths[shown, None]
         style = {"pivot": "middle", "scale": 1.3 * count, "width": 0.1 / count, "color": "white"}
         ax.quiver(*points.T, *units.T, **style)
