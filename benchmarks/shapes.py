@@ -64,7 +64,9 @@ TUNING = {
     "separated": normals((1, -1.5, 0.5), (1, 1.5, 0.5)),
     "trimodal": normals((9, -1.2, 0.6), (9, 1.2, 0.6), (2, 0, 0.25)),
     "claw": normals((5, 0, 1), *[(1, i / 2 - 1, 0.1) for i in range(5)]),
-    "smooth comb": normals(*[(2 ** (5 - i), (65 - 96 / 2**i) / 21, 32 / 63 / 2**i) for i in range(6)]),
+    "smooth comb": normals(
+        *[(2 ** (5 - i), (65 - 96 / 2**i) / 21, 32 / 63 / 2**i) for i in range(6)]
+    ),
     "Student 3": single(stats.t(3)),
     "logistic": single(stats.logistic()),
     "Gumbel": single(stats.gumbel_r()),

@@ -10,12 +10,12 @@ from hscale.fits.density import fit_density
 from hscale.fits.density_fit import DensityFit
 from hscale.fits.intensity import fit_intensity
 from hscale.fits.intensity_fit import IntensityFit
-from hscale.posterior.functions import RandomFunction
 from hscale.inference.solve import GaussianPosterior, laplace, sample
 from hscale.models import DensityModel, PoissonModel, Statistic, WhiteNoiseModel
 from hscale.posterior.balls import CredibleBall, credible_ball
 from hscale.posterior.convolution import ConvolutionBand, convolution_band
 from hscale.posterior.draws import Posterior
+from hscale.posterior.functions import RandomFunction
 from hscale.posterior.summaries import credible_interval
 from hscale.priors import GaussianPrior, SeriesPrior
 from hscale.scales import CosineScale, FourierScale, WaveletScale
@@ -32,18 +32,21 @@ from hscale.theory.truths import Truth
 from hscale.theory.white_noise import goodness_of_fit, white_noise_distance
 
 __all__ = [
-"Raster","fit_density","DensityFit","fit_intensity","IntensityFit","RandomFunction",
     "ContractionStudy",
     "ConvolutionBand",
     "CosineScale",
     "CoverageStudy",
     "CredibleBall",
+    "DensityFit",
     "DensityModel",
     "FourierScale",
     "GaussianPosterior",
     "GaussianPrior",
+    "IntensityFit",
     "PoissonModel",
     "Posterior",
+    "RandomFunction",
+    "Raster",
     "SeriesPrior",
     "Statistic",
     "Truth",
@@ -59,6 +62,8 @@ __all__ = [
     "derivative_error",
     "error_split",
     "fisher_divergence",
+    "fit_density",
+    "fit_intensity",
     "goodness_of_fit",
     "hellinger",
     "holder_norm",

@@ -26,7 +26,9 @@ class DaskTable(Table):
 
     def _head(self) -> Any:
         data = self._data
-        return np.empty((0, *data.shape[1:]), data.dtype) if hasattr(data, "rechunk") else data._meta
+        return (
+            np.empty((0, *data.shape[1:]), data.dtype) if hasattr(data, "rechunk") else data._meta
+        )
 
     def _aligned(self, name: str, values: Any) -> list[Any]:
         """The blocks of an extra column, cut as the data are."""

@@ -162,9 +162,7 @@ def describe(arrays: dict[str, Array], time_unit: str) -> tuple[Column, ...]:
     return tuple(Column(name, _kind(array), time_unit) for name, array in arrays.items())
 
 
-def read_points(
-    argument: str, x: Any, columns: Sequence[Column]
-) -> tuple[Array, tuple[int, ...]]:
+def read_points(argument: str, x: Any, columns: Sequence[Column]) -> tuple[Array, tuple[int, ...]]:
     """Points to evaluate at, as (m, d) floats, and the shape of one value at each of them."""
     named, names = named_columns(x), [column.name for column in columns]
     if named is not None:

@@ -42,7 +42,9 @@ def value(f: Any) -> Array:
 
 def derivatives(f: Any) -> list[Array]:
     """f, f′, f″ and so on, as far as the jet goes."""
-    return [term * math.factorial(k) for k, term in enumerate(f.terms)] if isinstance(f, Jet) else [f]
+    return (
+        [term * math.factorial(k) for k, term in enumerate(f.terms)] if isinstance(f, Jet) else [f]
+    )
 
 
 def join(parts: Sequence[Any]) -> Any:

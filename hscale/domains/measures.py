@@ -77,4 +77,6 @@ def _table() -> StencilTable:
 
 def panel_count(n: float, d: int) -> int:
     """Panels on each axis that resolve any basis that n points in d dimensions could inform."""
-    return int(np.clip((1, 3, 2)[d - 1] * n ** (1 / (d + 1)), (128, 64, 16)[d - 1], (384, 256, 32)[d - 1]))
+    return int(
+        np.clip((1, 3, 2)[d - 1] * n ** (1 / (d + 1)), (128, 64, 16)[d - 1], (384, 256, 32)[d - 1])
+    )

@@ -12,7 +12,9 @@ from hscale.domains.tables import Table
 from hscale.scales.basis import mesh
 
 
-def open_table(argument: str, data: Any, time_unit: str, default: str = "x", **extras: Any) -> Table:
+def open_table(
+    argument: str, data: Any, time_unit: str, default: str = "x", **extras: Any
+) -> Table:
     """The table for data wherever they are held."""
     return (DaskTable if is_dask(data) else Table)(argument, data, time_unit, default, **extras)
 
@@ -49,7 +51,9 @@ def read_observations(
     return cell_table("histogram", heights, centres, columns), cells
 
 
-def cell_table(argument: str, counts: Array, centres: list[Array], columns: tuple[Column, ...]) -> Table:
+def cell_table(
+    argument: str, counts: Array, centres: list[Array], columns: tuple[Column, ...]
+) -> Table:
     """Counts on a grid, as repeated points at the cells' centres."""
     rows = natural_points(mesh(centres), columns)
     return Table(argument, rows, columns[0].unit, counts=counts.ravel())

@@ -109,7 +109,9 @@ class Layer:
     @property
     def terms(self) -> list[str]:
         """The names of the columns of `design`. The first category is the reference."""
-        return [f"{self.name}[{level}]" for level in self.levels[1:]] if self.levels else [self.name]
+        return (
+            [f"{self.name}[{level}]" for level in self.levels[1:]] if self.levels else [self.name]
+        )
 
     def at(self, coordinates: Sequence[Array], values: Array | None = None) -> Array:
         """The values at coordinates that broadcast together."""
@@ -130,7 +132,9 @@ class Layer:
     def columns(self, coordinates: Sequence[Array]) -> list[Array]:
         """The covariate, or an indicator of each category but the first."""
         values = self.at(coordinates)
-        return [1.0 * (values == k) for k in range(1, len(self.levels))] if self.levels else [values]
+        return (
+            [1.0 * (values == k) for k in range(1, len(self.levels))] if self.levels else [values]
+        )
 
     def design(self, x: Array, order: Order) -> Array:
         """A derivative of `columns` at points, by differences between neighbouring pixels."""
@@ -157,7 +161,11 @@ def place(name: str, raster: Raster, columns: Sequence[Column]) -> Layer:
     axes = [*raster.axes, *[None] * (len(columns) - len(raster.axes))]
     values, centres = raster.values.reshape([1 if a is None else len(a) for a in axes]), []
     for position, (column, axis) in enumerate(zip(columns, axes, strict=True)):
-        x = np.zeros(1) if axis is None else checks.finite(f"{name}'s axes", column.numbers(name, axis))
+        x = (
+            np.zeros(1)
+            if axis is None
+            else checks.finite(f"{name}'s axes", column.numbers(name, axis))
+        )
         if x[0] > x[-1]:
             x, values = x[::-1], np.flip(values, position)
         if (np.diff(x) <= 0).any():
@@ -253,7 +261,10 @@ def _check_cover(layer: Layer, window: Window, columns: Sequence[Column]) -> Non
     tolerated = maximum_filter(known, reach) & maximum_filter(partly_outside, reach)
     if (blank & ~tolerated).any():
         cell = np.argwhere(blank & ~tolerated)[0]
-        where = [np.clip(e[i : i + 2], a, b).mean() for e, i, a, b in zip(edges, cell, window.low, window.high, strict=True)]
+        where = [
+            np.clip(e[i : i + 2], a, b).mean()
+            for e, i, a, b in zip(edges, cell, window.low, window.high, strict=True)
+        ]
         measure = ("length", "area", "volume")[len(columns) - 1]
         raise ValueError(
             f"{layer.name} does not cover the window: it has no value on {measure} "

@@ -26,7 +26,9 @@ class Recording:
 
     def scaled(self, centre: float, factor: float) -> "Recording":
         """The same cells in the coordinate factor · (x − centre)."""
-        values, edges = (None if v is None else factor * (v - centre) for v in (self.values, self.edges))
+        values, edges = (
+            None if v is None else factor * (v - centre) for v in (self.values, self.edges)
+        )
         origin = factor * (self.origin - centre)
         return Recording(factor * self.resolution, factor * self.spacing, origin, values, edges)
 
@@ -85,7 +87,9 @@ def _spacing(offsets: Array, ties: Array, gaps: Array, guess: float) -> float:
             break
         reach *= 8
     shared = len(np.unique(steps[close])) < 0.9 * np.count_nonzero(close)
-    return spacing if close.mean() > 0.9 and ties[close].sum() > 0.9 * ties.sum() and not shared else 0
+    return (
+        spacing if close.mean() > 0.9 and ties[close].sum() > 0.9 * ties.sum() and not shared else 0
+    )
 
 
 def _heaping(steps: Array, ties: Array) -> int:

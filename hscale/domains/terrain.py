@@ -43,7 +43,9 @@ class Terrain:
         elif exposure is not None:
             effort = checks.positive("exposure", exposure)
         if not isinstance(covariates, Mapping | None):
-            raise TypeError("covariates must be a dict from names to functions or hs.Raster objects")
+            raise TypeError(
+                "covariates must be a dict from names to functions or hs.Raster objects"
+            )
         layers = tuple(
             replace(read_layer(f"covariates[{name!r}]", given, window, columns), name=str(name))
             for name, given in (covariates or {}).items()
@@ -53,7 +55,9 @@ class Terrain:
             edges = terrain.cells([1] * len(columns))
             values = np.where(window.volumes(edges) > 0, layer.at(_centres(edges)), 0)
             if layer.levels or values.min() < 0 or not values.max() > 0:
-                raise ValueError("exposure must be a number that is never negative or zero throughout")
+                raise ValueError(
+                    "exposure must be a number that is never negative or zero throughout"
+                )
         return replace(terrain, covariates=tuple(map(terrain._present, layers)))
 
     def _present(self, layer: Layer) -> Layer:
@@ -97,7 +101,10 @@ class Terrain:
         if self.exposure is None:
             return window.volumes(edges)
         borders = self.exposure.cell_edges(window.low, window.high)
-        fine = [np.unique(np.r_[e, np.clip(b, e[0], e[-1])]) for e, b in zip(edges, borders, strict=True)]
+        fine = [
+            np.unique(np.r_[e, np.clip(b, e[0], e[-1])])
+            for e, b in zip(edges, borders, strict=True)
+        ]
         weights = window.volumes(fine) * np.maximum(self.exposure.at(_centres(fine)), 0)
         for axis, (coarse, edge) in enumerate(zip(edges, fine, strict=True)):
             weights = np.add.reduceat(weights, np.searchsorted(edge, coarse[:-1]), axis)
@@ -123,12 +130,24 @@ class Terrain:
         columns, shares = self.columns(_centres(edges)), weights / weights.sum()
         means = np.array([(shares * column).sum() for column in columns])
         centred = [column - mean for column, mean in zip(columns, means, strict=True)]
-        covariance = np.array([[np.vdot(shares * a, np.broadcast_to(b, shares.shape)) for b in centred] for a in centred])
+        covariance = np.array(
+            [
+                [np.vdot(shares * a, np.broadcast_to(b, shares.shape)) for b in centred]
+                for a in centred
+            ]
+        )
         sds = np.sqrt(covariance.reshape(len(terms), len(terms)).diagonal())
         for count, (term, mean, sd) in enumerate(zip(terms, means, sds, strict=True), 1):
             if not math.isfinite(sd) or sd <= 1e-12 * abs(mean):
                 raise ValueError(f"covariates has {term!r}, which is constant over the window")
-            if np.linalg.eigvalsh((covariance / np.outer(sds, sds).clip(1e-300))[:count, :count])[0] < 1e-10:
-                raise ValueError(f"covariates has {term!r}, which is collinear with those before it")
+            if (
+                np.linalg.eigvalsh((covariance / np.outer(sds, sds).clip(1e-300))[:count, :count])[
+                    0
+                ]
+                < 1e-10
+            ):
+                raise ValueError(
+                    f"covariates has {term!r}, which is collinear with those before it"
+                )
         indicator = [bool(layer.levels) for layer in self.covariates for _ in layer.terms]
         return means, np.where(indicator, 1, sds), float(weights.sum())

@@ -24,12 +24,13 @@ class Warp:
     centres: Array = field(default_factory=lambda: np.empty(0))
     widths: Array = field(default_factory=lambda: np.empty(0))
     clamps: tuple[tuple[int, float, float], ...] = ()
+    anchor: float = 0.0  # added after a clamp, so that a bound on the other side stays where it is
 
     def clamp(self, y: Any) -> Any:
         """y, held softly between the edges."""
         for side, edge, softness in self.clamps:
             y = edge - side * softness * np.logaddexp(0, (edge - y) * (side / softness))
-        return y
+        return y + self.anchor if self.anchor else y
 
     def bend(self, y: Any) -> Any:
         """t, for y that is already clamped."""
@@ -66,4 +67,8 @@ class Warp:
             clamps.append((side, float(edge), abs(edge - datum) / 6))
         width = box[1] - box[0]
         shift, factor = (self.shift - box[0]) / width, self.factor / width
-        return replace(self, shift=shift, factor=factor, clamps=tuple(clamps)), span / width
+        warp = replace(self, shift=shift, factor=factor, clamps=tuple(clamps))
+        if len(clamps) == 1:
+            bound = bounds[clamps[0][0] < 0]
+            warp = replace(warp, anchor=float(bound - warp.clamp(bound)))
+        return warp, span / width

@@ -64,7 +64,9 @@ class Window:
 
     def volumes(self, edges: Sequence[Array]) -> Array:
         """The window's exact volume in each cell of a grid."""
-        clipped = [np.clip(e, low, high) for e, low, high in zip(edges, self.low, self.high, strict=True)]
+        clipped = [
+            np.clip(e, low, high) for e, low, high in zip(edges, self.low, self.high, strict=True)
+        ]
         widths = list(np.ix_(*[np.diff(edge) for edge in clipped]))
         if self.rings:
             areas = polygon_areas(self.rings, edges[0], edges[1])
@@ -131,7 +133,9 @@ def read_window(
 
     polygon, *rest = parts
     if not isinstance(polygon, shapely.Polygon | shapely.MultiPolygon):
-        raise TypeError(f"{argument} must be a Polygon or MultiPolygon, not {type(polygon).__name__}")
+        raise TypeError(
+            f"{argument} must be a Polygon or MultiPolygon, not {type(polygon).__name__}"
+        )
     if len(columns) != 2 + len(rest):
         raise ValueError(
             f"{argument} has {2 + len(rest)} axes but the points have {len(columns)}; "

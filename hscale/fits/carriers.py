@@ -17,7 +17,14 @@ from hscale.scales.cosine import CosineBasis
 from hscale.scales.rules import gauss_panels
 
 # Log prior odds against the normal. A power law is singular at its bound, and has to earn that.
-ODDS = {"johnson": -1.0, "component": -1.5, "warped": -2.0, "exponential": 1.0, "power": -2.0, "plain": 2.5}
+ODDS = {
+    "johnson": -1.0,
+    "component": -1.5,
+    "warped": -2.0,
+    "exponential": 1.0,
+    "power": -2.0,
+    "plain": 1.0,
+}
 _BEND = 4  # a mixture's warp is even over this many standard deviations of each component
 
 
@@ -91,7 +98,9 @@ def choices(support: Support, data: Atoms, beyond_bound: float, alone: bool) -> 
     normal = pilot.fit(NormalMixture(np.array([0, mean, 0.0])))
     found = [choice(normal, straight, 0)]
     spread = max(support.spread, support.recording.resolution, 1e-3 / pilot.n**0.5)
-    johnson = pilot.fit(Johnson(np.array([0, -0.3, -np.clip(4 * mean / spread, -1, 1), 0.3]), spread))
+    johnson = pilot.fit(
+        Johnson(np.array([0, -0.3, -np.clip(4 * mean / spread, -1, 1), 0.3]), spread)
+    )
     if johnson.log_evidence > normal.log_evidence:
         found.append(choice(johnson, np.array(johnson.family.bend)[:, None], ODDS["johnson"]))
     if support.poles:

@@ -80,7 +80,10 @@ def fit_density(
     options = Options.read(d, basis, alpha, draws, threads, progress, rng)
     if bounds is None and cells is not None:
         bounds = [edges[[0, -1]] for edges in cells]
-    (low, high), wraps = read_box("bounds", bounds, table.columns, False), read_periodic(periodic, d)
+    (low, high), wraps = (
+        read_box("bounds", bounds, table.columns, False),
+        read_periodic(periodic, d),
+    )
     if not np.isfinite([low[wraps], high[wraps]]).all():
         raise ValueError("bounds must give both ends of a periodic axis, such as (0, 2 * np.pi)")
 
@@ -129,5 +132,8 @@ def _histogram(data: DensityData, view: View) -> tuple[Array, Array]:
     edges = support.recording.edges
     edges = np.arange(low, high + width, width) if edges is None else edges
     edges = np.unique(np.clip(edges, support.low, support.high))
-    masses, x = np.histogram(support.values, edges, weights=support.masses)[0], frame.restore(edges[:, None])[:, 0]
+    masses, x = (
+        np.histogram(support.values, edges, weights=support.masses)[0],
+        frame.restore(edges[:, None])[:, 0],
+    )
     return masses / np.diff(x), x

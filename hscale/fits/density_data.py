@@ -55,7 +55,9 @@ class DensityData:
             found, n = [recordings.from_bins(e, x, sample.ties) for e, x in pairs], survey.count
 
         points, masses = survey.outline()
-        frame, typical = _frame(table.argument, columns, points, masses, n, found, low, high, periodic)
+        frame, typical = _frame(
+            table.argument, columns, points, masses, n, found, low, high, periodic
+        )
         y = frame.standardise(points)
         sheared = np.count_nonzero(frame.matrix, axis=1) > 1
         correlation = _correlation(y[typical], masses[typical], periodic)

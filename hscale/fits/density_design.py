@@ -46,8 +46,12 @@ class DensityDesign(Design):
         )
         sums, constant = self._sums(axes)
         likelihood = Likelihood(quadrature, True, self.data.n, sums)
-        hyperprior = replace(_ONE_AXIS if len(axes) == 1 else _SEVERAL_AXES, alpha=self.options.alpha)
-        frequencies = [a.basis.frequencies * c.share for a, c in zip(axes, self.choices, strict=True)]
+        hyperprior = replace(
+            _ONE_AXIS if len(axes) == 1 else _SEVERAL_AXES, alpha=self.options.alpha
+        )
+        frequencies = [
+            a.basis.frequencies * c.share for a, c in zip(axes, self.choices, strict=True)
+        ]
         spectrum = Spectrum(hyperprior, frequencies, self._carriers_sd(axes, quadrature.grid.shape))
         return Problem(axes, likelihood, spectrum, constant)
 
@@ -55,7 +59,9 @@ class DensityDesign(Design):
         """The sufficient statistic, and the terms of the log evidence that no coefficient touches."""
         if self.coarser is not None:
             return self.coarser.problem.likelihood.sums, self.coarser.problem.constant
-        constant = self.data.n * self.data.frame.log_jacobian + sum(c.log_odds for c in self.choices)
+        constant = self.data.n * self.data.frame.log_jacobian + sum(
+            c.log_odds for c in self.choices
+        )
         designs = []
         for position, (axis, nodes) in enumerate(zip(axes, self.measure.nodes, strict=True)):
             (design,), (offset,) = axis.expand(nodes)
@@ -79,7 +85,9 @@ class DensityDesign(Design):
         return sd
 
     def resized(self, wanted: Array, lengths: Array, shrink: bool) -> Self:
-        sizes = next_sizes(self.sizes, wanted, self.limits, self.data.n, shrink, self.options.dyadic)
+        sizes = next_sizes(
+            self.sizes, wanted, self.limits, self.data.n, shrink, self.options.dyadic
+        )
         return self if sizes == self.sizes else replace(self, sizes=sizes)
 
     def part(self, coefficients: Array) -> tuple[Part, tuple[Array, ...]]:
@@ -118,7 +126,9 @@ def density_designs(data: DensityData, options: Options) -> list[DensityDesign]:
     for one_set in sets:
         limits = np.array([min(c.most_functions, most) for c in one_set])
         sizes = [options.first_size(min(first, limit)) for limit in limits]
-        if options.dyadic:  # powers of two may be too fine for the recording; lower modes are smooth
+        if (
+            options.dyadic
+        ):  # powers of two may be too fine for the recording; lower modes are smooth
             sizes = [min(size, int(limit)) for size, limit in zip(sizes, limits, strict=True)]
         name = " × ".join(c.name for c in one_set)
         if not one_set[0].series:

@@ -104,7 +104,10 @@ class DensityFit(Fit):
     def marginal(self, axes: int | str | Sequence[int | str]) -> RandomFunction:
         """The density of one or two of the coordinates, given by name or position."""
         given = [axes] if isinstance(axes, int | np.integer | str) else list(axes)
-        known = {**dict(enumerate(range(len(self.names)))), **{n: i for i, n in enumerate(self.names)}}
+        known = {
+            **dict(enumerate(range(len(self.names)))),
+            **{n: i for i, n in enumerate(self.names)},
+        }
         if not given or any(axis not in known for axis in given):
             raise ValueError(f"axes must be among {self.names} or their positions, not {axes!r}")
         kept = [known[axis] for axis in given]

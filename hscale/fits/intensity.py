@@ -89,7 +89,9 @@ def fit_intensity(
     observed = None
     if isinstance(points, Raster):
         if counts is not None or weights is not None or histogram is not None:
-            raise ValueError("points is a Raster of counts, so counts, weights and histogram are not")
+            raise ValueError(
+                "points is a Raster of counts, so counts, weights and histogram are not"
+            )
         table, cells, observed = _read_counts(points, time_unit)
     else:
         table, cells = read_observations("points", points, counts, weights, histogram, time_unit)
@@ -127,12 +129,19 @@ def _read_counts(raster: Raster, time_unit: str) -> tuple[Table, list[Array], La
     names = ["x"] if len(raster.axes) == 1 else [f"x{i + 1}" for i in range(len(raster.axes))]
     columns = describe(dict(zip(names, map(np.asarray, raster.axes), strict=True)), time_unit)
     layer = place("points", raster, columns)
-    cells = [np.r_[2 * c[0] - e[0], e, 2 * c[-1] - e[-1]] for c, e in zip(layer.centres, layer.edges, strict=True)]
+    cells = [
+        np.r_[2 * c[0] - e[0], e, 2 * c[-1] - e[-1]]
+        for c, e in zip(layer.centres, layer.edges, strict=True)
+    ]
     table = cell_table("points", np.nan_to_num(layer.values), list(layer.centres), columns)
     blank = np.isnan(layer.values)
     if blank.all():
         raise ValueError("points is a Raster in which every pixel is blank")
-    return table, cells, replace(layer, name="exposure", values=1.0 * ~blank) if blank.any() else None
+    return (
+        table,
+        cells,
+        replace(layer, name="exposure", values=1.0 * ~blank) if blank.any() else None,
+    )
 
 
 def _result(data: IntensityData, outcome: pipeline.Outcome, options: Options) -> IntensityFit:

@@ -96,8 +96,13 @@ class Ruler:
 
     def _recorded(self, basis: Basis, count: float) -> tuple[Array, Array]:
         """The recording's own cells, or sums over them."""
-        atoms, recording = self.data.measure.marginal(self.position), self.data.recordings[self.position]
-        support = Support(0, 1, basis.periodic, recording, *marginal(atoms.nodes[0], atoms.masses), 1)
+        atoms, recording = (
+            self.data.measure.marginal(self.position),
+            self.data.recordings[self.position],
+        )
+        support = Support(
+            0, 1, basis.periodic, recording, *marginal(atoms.nodes[0], atoms.masses), 1
+        )
         panels = math.ceil(max(1.3 * count, 2 * len(self.borders)) / ORDER)
         nodes, weights = support.rule(np.linspace(0, 1, panels + 1))
         return nodes, weights / weights.sum()

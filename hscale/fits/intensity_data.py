@@ -30,7 +30,11 @@ class _Totals:
         cls, terrain: Terrain, frame: Frame, edges: list[Array] | None, binned: bool, chunk: Chunk
     ) -> "_Totals":
         y = np.clip(frame.standardise(chunk.points), 0, 1)
-        x = np.where(frame.periodic, frame.restore(y), chunk.points) if frame.periodic.any() else chunk.points
+        x = (
+            np.where(frame.periodic, frame.restore(y), chunk.points)
+            if frame.periodic.any()
+            else chunk.points
+        )
         outside = np.zeros(len(x), bool) if binned else ~terrain.window.contains(x)
         exposure = np.ones(len(x)) if terrain.exposure is None else terrain.exposure.at(list(x.T))
         columns = [np.log(np.maximum(exposure, 1e-300)), *terrain.columns(list(x.T))]

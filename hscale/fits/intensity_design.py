@@ -9,10 +9,6 @@ import numpy as np
 from hscale.checks import Array
 from hscale.domains.axes import Axis
 from hscale.domains.measures import Gridded
-from hscale.domains.panels import ORDER
-from hscale.domains.supports import Support
-from hscale.domains.survey import marginal
-from hscale.domains.warps import Warp
 from hscale.fits.intensity_axes import Ruler, margin_for
 from hscale.fits.intensity_data import IntensityData
 from hscale.fits.options import Options
@@ -20,9 +16,6 @@ from hscale.inference.designs import Design, Problem, next_sizes
 from hscale.inference.spectrum import Hyperprior, Spectrum
 from hscale.models.likelihood import Likelihood
 from hscale.models.quadrature import Quadrature
-from hscale.scales.basis import NodalBasis
-from hscale.scales.harmonic import HarmonicBasis, fast_size
-from hscale.scales.rules import gregory_weights
 
 _HYPERPRIOR = Hyperprior(sigma=(0.5, 1.6), length=(0.2, 1.0), excess=(1.5, 1.0))
 _INTERCEPT_SD = 3.0  # about the log of the mean intensity
@@ -46,7 +39,9 @@ class IntensityDesign(Design):
         )
         rules = [r.rule(axis.basis, self.fineness) for r, axis in zip(rulers, axes, strict=True)]
         width, low = terrain.window.high - terrain.window.low, terrain.window.low
-        nodes, edges = ([a + w * rule[k] for a, w, rule in zip(low, width, rules, strict=True)] for k in (1, 2))
+        nodes, edges = (
+            [a + w * rule[k] for a, w, rule in zip(low, width, rules, strict=True)] for k in (1, 2)
+        )
         field, shape = None, tuple(map(len, nodes))
         if terrain.exposure is not None or terrain.window.rings:
             if terrain.exposure is None or len(terrain.exposure.centres[-1]) == 1:
@@ -54,11 +49,15 @@ class IntensityDesign(Design):
             with np.errstate(divide="ignore"):
                 field = np.log(terrain.weights(edges) / math.prod(np.ix_(*map(np.diff, edges))))
         columns = zip(terrain.columns(np.ix_(*nodes)), data.means, data.scales, strict=True)
-        covariates = [np.broadcast_to((x - mean) / scale, shape).copy() for x, mean, scale in columns]
+        covariates = [
+            np.broadcast_to((x - mean) / scale, shape).copy() for x, mean, scale in columns
+        ]
         quadrature = Quadrature([rule[0] for rule in rules], field, covariates)
 
         if self.coarser is None:
-            designs = [axis.expand(y)[0][0] for axis, y in zip(axes, data.measure.nodes, strict=True)]
+            designs = [
+                axis.expand(y)[0][0] for axis, y in zip(axes, data.measure.nodes, strict=True)
+            ]
             sums = data.tempering * np.append(data.measure.sums(designs), data.effect_sums)
         else:
             sums = self.coarser.problem.likelihood.sums
@@ -78,16 +77,22 @@ class IntensityDesign(Design):
     def _limits(self, margins: tuple[float, ...]) -> Array:
         """The largest sizes that the recording and the data's summary resolve."""
         d, measure = len(margins), self.data.measure
-        most = np.array([len(y) / 4 if isinstance(measure, Gridded) else np.inf for y in measure.nodes])
+        most = np.array(
+            [len(y) / 4 if isinstance(measure, Gridded) else np.inf for y in measure.nodes]
+        )
         cells = [1 / r.resolution if r.resolution else np.inf for r in self.data.recordings]
         within = np.maximum(np.minimum(most * (1, 1, 1.2)[d - 1], cells), 3)
         return np.minimum(within / (1 - 2 * np.array(margins)), (1024, 768, 192)[d - 1])
 
     def resized(self, wanted: Array, lengths: Array, shrink: bool) -> Self:
-        margins = tuple(m and margin_for(length) for m, length in zip(self.margins, lengths, strict=True))
+        margins = tuple(
+            m and margin_for(length) for m, length in zip(self.margins, lengths, strict=True)
+        )
         stretch = (1 - 2 * np.array(self.margins)) / (1 - 2 * np.array(margins))
         same = tuple(np.maximum(np.round(self.sizes * stretch), 4).astype(int).tolist())
-        sizes = next_sizes(same, wanted, self._limits(margins), self.data.n, shrink, self.options.dyadic)
+        sizes = next_sizes(
+            same, wanted, self._limits(margins), self.data.n, shrink, self.options.dyadic
+        )
         if sizes == same and (stretch <= 1).all() and stretch.prod() > 0.5:
             return self
         return replace(self, sizes=sizes, margins=margins)
@@ -96,7 +101,9 @@ class IntensityDesign(Design):
 def intensity_design(data: IntensityData, field: bool, options: Options) -> IntensityDesign:
     """The first design: modest in size, with wide margins."""
     d = data.frame.d
-    margins = tuple(0 if wraps or options.dyadic or not field else 1 / 4 for wraps in data.frame.periodic)
+    margins = tuple(
+        0 if wraps or options.dyadic or not field else 1 / 4 for wraps in data.frame.periodic
+    )
     design = IntensityDesign(
         name="a latent field" if field else "no latent field",
         sizes=(1,) * d,

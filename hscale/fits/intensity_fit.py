@@ -97,7 +97,10 @@ class IntensityFit(Fit):
         """
         assert self.field.effects is not None
         draws = self.field.effects[:, self.field.order]
-        return {"intercept": self.intercept.copy(), **dict(zip(self.terrain.terms, draws, strict=True))}
+        return {
+            "intercept": self.intercept.copy(),
+            **dict(zip(self.terrain.terms, draws, strict=True)),
+        }
 
     def effects_table(self, level: float = 0.95) -> Summary:
         """Each coefficient's posterior mean, sd and credible interval."""

@@ -108,7 +108,9 @@ def plot_residuals(residuals: "Residuals", ax: Any) -> Any:
         curves.label(ax, view.columns[0].label, title=title)
         return ax
     style = maps.colours(np.full(1, max(3, np.abs(residuals.pearson).max())), signed=True)
-    image = maps.heat(ax, *edges[:2], residuals.pearson, view.window.rings, view.equal_aspect, **style)
+    image = maps.heat(
+        ax, *edges[:2], residuals.pearson, view.window.rings, view.equal_aspect, **style
+    )
     maps.colour_bar(image, [ax])
     curves.label(ax, view.columns[0].label, view.columns[1].label, title)
     return ax

@@ -86,7 +86,10 @@ def next_sizes(
     if shrink:
         factors = np.where(wanted < 0.55, np.maximum(1.3 * wanted, np.minimum(8 / old, 1)), factors)
     new = np.minimum(old * factors, np.maximum(limits, old))
-    growing, excess = new > old, new.prod() / min(MOST_MODES[d - 1], 2000 + _MODES_PER_POINT[d - 1] * n)
+    growing, excess = (
+        new > old,
+        new.prod() / min(MOST_MODES[d - 1], 2000 + _MODES_PER_POINT[d - 1] * n),
+    )
     if excess > 1 and growing.any():
         new[growing] = np.maximum(new / excess ** (1 / growing.sum()), old)[growing]
     new = np.where(np.abs(new / old - 1) < (0.3 if excess > 1 else 0.1), old, np.round(new))

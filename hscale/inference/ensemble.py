@@ -123,7 +123,9 @@ def _nodes(candidates: Sequence[Learned], bar: Any) -> tuple[list[tuple[int, Lap
         if share > 0.25:
             # With many degrees of freedom, φ's posterior is narrow and all but Gaussian.
             centre = candidate.laplace
-            points, within = surround(centre, move, centre.spectrum.limits, centre.freedom.sum() < 200)
+            points, within = surround(
+                centre, move, centre.spectrum.limits, centre.freedom.sum() < 200
+            )
         kept = share * within >= min(_LEAST_WEIGHT, share * within.max())
         nodes += [(model, point) for point, keep in zip(points, kept, strict=True) if keep]
         weights += list(share * within[kept] / within[kept].sum())
@@ -151,7 +153,9 @@ def sample_pool(
         storage(len(candidate.laplace.mode.u), CHAINS * counts[models == model].sum())
         for model, candidate in enumerate(candidates)
     ]
-    phi = [np.empty((len(c.laplace.phi), s.shape[1])) for c, s in zip(candidates, stores, strict=True)]
+    phi = [
+        np.empty((len(c.laplace.phi), s.shape[1])) for c, s in zip(candidates, stores, strict=True)
+    ]
     nodes: list[_Node] = []
     roots: list[Preconditioner] = []
     for i, (model, laplace) in enumerate(points):
@@ -186,7 +190,11 @@ def sample_pool(
 
 
 def _pool(
-    nodes: list[_Node], models: Array, stores: list[Array], phi: list[Array], diagnostics: Diagnostics
+    nodes: list[_Node],
+    models: Array,
+    stores: list[Array],
+    phi: list[Array],
+    diagnostics: Diagnostics,
 ) -> Pool:
     starts = np.cumsum([0] + [store.shape[1] for store in stores])
     blocks = [starts[model] + node.columns for model, node in zip(models, nodes, strict=True)]

@@ -19,7 +19,9 @@ def best_factor(mode: Mode, most: int = LARGEST_HEAD) -> Factor:
     if mode.factor.exact and mode.factor.hessian is mode.hessian:
         return mode.factor
     free = np.flatnonzero(mode.sd)
-    return Factor(mode.hessian, free if len(free) <= most else mode.hessian.informed(1e-3, most // 2))
+    return Factor(
+        mode.hessian, free if len(free) <= most else mode.hessian.informed(1e-3, most // 2)
+    )
 
 
 def _corrections(factor: Factor, rows: Array) -> tuple[float, Array]:
@@ -34,7 +36,10 @@ def _corrections(factor: Factor, rows: Array) -> tuple[float, Array]:
     for i in range(0, len(rows), at_once):
         part = rows[i : i + at_once]
         values, vectors, basis = lanczos(whitened, part, steps)
-        values, first = np.maximum(values, 1e-12), vectors[:, 0] * np.linalg.norm(part, axis=1)[:, None]
+        values, first = (
+            np.maximum(values, 1e-12),
+            vectors[:, 0] * np.linalg.norm(part, axis=1)[:, None],
+        )
         trace += float(np.vdot(first**2, np.log(values)))
         weights = vectors @ (first / np.sqrt(values))[:, :, None]
         results[i : i + at_once] = (weights.transpose(0, 2, 1) @ basis)[:, 0]
@@ -46,7 +51,14 @@ def _lanczos_steps(factor: Factor) -> int:
     left_out = np.delete(factor.hessian.information, factor.head).max(initial=0)
     curvature = factor.hessian.curvature
     ratio = curvature.rate_ratios.max()
-    return int(min(5 + 2.5 * math.sqrt(min(left_out, 10) * ratio) + 4 * len(curvature.quadrature.covariates) ** 0.5, 60))
+    return int(
+        min(
+            5
+            + 2.5 * math.sqrt(min(left_out, 10) * ratio)
+            + 4 * len(curvature.quadrature.covariates) ** 0.5,
+            60,
+        )
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +94,9 @@ class Spread:
 
 def gaussian_draws(mode: Mode, factor: Factor, noise: Array) -> Array:
     """Coefficients from the Laplace approximation, one row for each row of standard normals."""
-    return (mode.u + factor.whiten(noise if factor.exact else _corrections(factor, noise)[1])) * mode.sd
+    return (
+        mode.u + factor.whiten(noise if factor.exact else _corrections(factor, noise)[1])
+    ) * mode.sd
 
 
 def log_determinant(factor: Factor) -> float:

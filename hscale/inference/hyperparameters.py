@@ -66,10 +66,15 @@ class Laplace:
             return previous
         if len(free) <= _EXACT:
             return Factor(hessian, free)
-        size = np.clip(min(hessian.count_informed(3), cheap_head(self.mode.likelihood)), *_SEARCH_HEAD)
+        size = np.clip(
+            min(hessian.count_informed(3), cheap_head(self.mode.likelihood)), *_SEARCH_HEAD
+        )
         # On an unchanged head, the probes' errors cancel from differences in the evidence.
         head, information = previous.head, hessian.information
-        if len(head) > 0.6 * size and np.delete(information, head).max(initial=0) < 10 * information[head].min() + 0.1:
+        if (
+            len(head) > 0.6 * size
+            and np.delete(information, head).max(initial=0) < 10 * information[head].min() + 0.1
+        ):
             return Factor(hessian, head)
         return Factor(hessian, hessian.informed(0, size))
 

@@ -151,7 +151,9 @@ class Pilot:
         shared, total = weighted @ effects, counts @ effects**2
         known = np.linalg.solve(weighted @ scores + 0.5 * np.eye(len(shared)), shared)
         excess = residuals @ effects
-        z = excess / np.sqrt(np.maximum(total - (shared * known).sum(axis=0), 0) + 1e-3 * total + 0.1)
+        z = excess / np.sqrt(
+            np.maximum(total - (shared * known).sum(axis=0), 0) + 1e-3 * total + 0.1
+        )
         i = np.argmax(z)
         weight = np.clip(excess[i] / (total[i] + 0.1) / self.n, 0.02, 0.3)
         log_weight = np.logaddexp.reduce(components[0]) + math.log(weight)

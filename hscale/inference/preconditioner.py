@@ -29,7 +29,9 @@ class Preconditioner:
         """One for the same likelihood under a slightly different prior."""
         if self.kind == "dense":
             return preconditioner(mode, "dense")
-        old, new = ((h.sd + 1e-300) / np.sqrt(1 + h.information) for h in (self.hessian, mode.hessian))
+        old, new = (
+            (h.sd + 1e-300) / np.sqrt(1 + h.information) for h in (self.hessian, mode.hessian)
+        )
         diagonal, *rest = self.root.args
         root = partial(Root, diagonal * new / old, *rest, **self.root.keywords)
         return Preconditioner(self.kind, mode.hessian, root)
@@ -76,7 +78,9 @@ def _spectrum(hessian: Hessian, root: Root) -> tuple[float, float]:
     """Estimates of the whitened Hessian's least and greatest eigenvalues."""
     sd = hessian.sd
     noise = np.random.default_rng(0).standard_normal((1, len(sd)))
-    start = root.apply(np.divide(noise, sd, out=np.zeros_like(noise), where=sd > 0), transposed=True)
+    start = root.apply(
+        np.divide(noise, sd, out=np.zeros_like(noise), where=sd > 0), transposed=True
+    )
     (values,), _, _ = lanczos(_whitened(hessian, root), start, min(_LANCZOS_STEPS, len(sd)))
     return values[0], values[-1]
 
@@ -103,7 +107,9 @@ def _with_inner_head(hessian: Hessian, root: partial[Root], head: Array) -> part
     """A symbol whose slowest waves, which span both full and empty regions, are whitened exactly."""
     size, product = len(hessian.sd), _whitened(hessian, root())
     parts = np.array_split(head, 1 + len(head) * size // 2**19)
-    block = np.vstack([product(1.0 * (part[:, None] == np.arange(size)))[:, head] for part in parts])
+    block = np.vstack(
+        [product(1.0 * (part[:, None] == np.arange(size)))[:, head] for part in parts]
+    )
     upper, failed = lapack.dpotrf(block + 1e-6 * np.eye(len(head)))
     if failed or not len(head):
         return root

@@ -12,7 +12,6 @@ from hscale.priors import GaussianPrior
 from hscale.scales import Scale
 from hscale.scales.basis import Basis
 
-
 # In 1, 2 and 3 dimensions. Where there are no points, exp(θ) walls the posterior in, and a chain
 # needs steps in proportion to sigma. Data can still take θ many times this far from its mean.
 MOST_SIGMA = (60.0, 8.0, 4.0)
@@ -136,7 +135,9 @@ class Spectrum:
         jacobian[1:, self.series] = slopes - (slopes @ shares)[:, None]
         return jacobian
 
-    def with_hyperprior(self, phi: Array, gradient: Array, information: Array) -> tuple[Array, Array]:
+    def with_hyperprior(
+        self, phi: Array, gradient: Array, information: Array
+    ) -> tuple[Array, Array]:
         """The gradient and information of φ's log posterior, from those of the log evidence."""
         curvature = self.spread**-2
         if not self._alpha:  # the evidence is nearly quadratic in alpha, not in its log excess
@@ -154,7 +155,9 @@ class Spectrum:
         if not len(phi):
             return None
         bases = tuple(axis.basis for axis in axes)
-        shares = [w[-1] / max(b.frequencies[-1], 1) for w, b in zip(self.frequencies, bases, strict=True)]
+        shares = [
+            w[-1] / max(b.frequencies[-1], 1) for w, b in zip(self.frequencies, bases, strict=True)
+        ]
         lengths = tuple(float(length) or 1.0 for length in self.lengths(phi) * shares)
         amplitude = math.exp(min(self.log_amplitude(phi), 700))
         return PriorSettings(bases, float(self.alpha(phi)), amplitude, lengths)

@@ -27,7 +27,12 @@ def symbol_root(hessian: Hessian) -> partial[Root]:
     quadrature, sd = hessian.curvature.quadrature, hessian.sd
     shape = quadrature.grid.shape
     series_sd = sd[: quadrature.modes].reshape(shape)
-    reach = np.argwhere(hessian.curvature.typical_rate * series_sd**2 > _NEGLIGIBLE).max(axis=0, initial=1) + 1
+    reach = (
+        np.argwhere(hessian.curvature.typical_rate * series_sd**2 > _NEGLIGIBLE).max(
+            axis=0, initial=1
+        )
+        + 1
+    )
     axes = [
         axis.harmonic.leading(count)  # type: ignore[union-attr]
         for axis, count in zip(quadrature.axes, reach, strict=True)

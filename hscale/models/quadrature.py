@@ -73,7 +73,9 @@ class Quadrature:
         """Every function at each of these flat indices of nodes."""
         units = np.zeros((len(nodes), self.grid.node_count))
         units[np.arange(len(nodes)), nodes] = 1
-        return np.column_stack([self.grid.adjoint(units), *(x.flat[nodes] for x in self.covariates)])
+        return np.column_stack(
+            [self.grid.adjoint(units), *(x.flat[nodes] for x in self.covariates)]
+        )
 
     def diagonal(self, masses: Array) -> Array:
         """Σ mass · e_k², taking e_k² as 1 on an axis that is too long to tabulate."""

@@ -57,7 +57,9 @@ class Simultaneous:
         start, stop, share = knots[..., [2, 2]], knots[..., [1, 3]], score / _INNER
         if score > _INNER:
             start, stop, share = stop, knots[..., [0, 4]], (score - _INNER) / (_OUTER - _INNER)
-        return start + share * np.subtract(stop, start, out=np.zeros_like(stop), where=stop != start)
+        return start + share * np.subtract(
+            stop, start, out=np.zeros_like(stop), where=stop != start
+        )
 
 
 def runs(x: Array, inside: Array) -> Array:

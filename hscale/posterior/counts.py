@@ -36,7 +36,9 @@ class Counts:
         centres, frame = [(edge[1:] + edge[:-1]) / 2 for edge in edges], field.frame
         nodes = [(x - frame.centre[i]) * frame.matrix[i, i] for i, x in enumerate(centres)]
         shape, done = tuple(map(len, centres)), 0
-        columns = [np.broadcast_to(c, shape).ravel() for c in self.terrain.columns(np.ix_(*centres))]
+        columns = [
+            np.broadcast_to(c, shape).ravel() for c in self.terrain.columns(np.ix_(*centres))
+        ]
         design = np.array(columns).T
         for theta in blocks(field.parts[0], nodes):
             if columns and field.effects is not None:
@@ -70,13 +72,17 @@ class Counts:
         """Patterns, each from a draw of its own: on the bounding box, and then cut to the window."""
         window = self.terrain.window
         edges, box = self._edges(window), replace(window, rings=())
-        weights = self.terrain.effort * self.terrain.weights(edges, box) * (window.volumes(edges) > 0)
+        weights = (
+            self.terrain.effort * self.terrain.weights(edges, box) * (window.volumes(edges) > 0)
+        )
         patterns = []
         for column in rng.choice(self.field.order, size):
             (values,) = self._intensities(self.field.select(np.array([column])), edges)
             masses = weights.ravel() * values[:, 0]
             total = math.fsum(masses)
-            checks.check_memory(12 * total * size, f"{size} pattern(s) of {total:.3g} points", "ask for fewer")
+            checks.check_memory(
+                12 * total * size, f"{size} pattern(s) of {total:.3g} points", "ask for fewer"
+            )
             cells = rng.choice(len(masses), rng.poisson(total), p=masses / total)
             indices = zip(edges, np.unravel_index(cells, weights.shape), strict=True)
             points = np.column_stack([rng.uniform(edge[i], edge[i + 1]) for edge, i in indices])

@@ -31,10 +31,15 @@ class _Table:
     def cdf(self, y: Array) -> Array:
         """Of shape (points, draws)."""
         panel, position = locate(self.edges, y)
-        values, powers = np.empty((len(y), self.cumulative.shape[1])), np.vander(position, ORDER + 1)
+        values, powers = (
+            np.empty((len(y), self.cumulative.shape[1])),
+            np.vander(position, ORDER + 1),
+        )
         for index in np.unique(panel):
             ends = self.cumulative[index : index + 2]
-            values[panel == index] = np.clip(powers[panel == index] @ self.polynomials[index], *ends)
+            values[panel == index] = np.clip(
+                powers[panel == index] @ self.polynomials[index], *ends
+            )
         values[y <= self.edges[0]], values[y >= self.edges[-1]] = 0, 1
         return values
 

@@ -107,7 +107,9 @@ class Field:
         in_y = sorted({term for rule in rules.values() for term in rule})
         by_part = [part.derivatives(y, in_y) for part in self.parts]
         series = {term: _side_by_side([part[term] for part in by_part]) for term in in_y}
-        theta = {key: _combine((w, series[t]) for t, w in rule.items()) for key, rule in rules.items()}
+        theta = {
+            key: _combine((w, series[t]) for t, w in rule.items()) for key, rule in rules.items()
+        }
         if self.layers and x is not None:
             for key, values in theta.items():
                 design = np.hstack([layer.design(x, key) for layer in self.layers])

@@ -142,7 +142,11 @@ class RandomFunction:
         }
 
     def plot(
-        self, ax: "Axes | None" = None, level: float = 0.95, simultaneous: bool = False, **style: Any
+        self,
+        ax: "Axes | None" = None,
+        level: float = 0.95,
+        simultaneous: bool = False,
+        **style: Any,
     ) -> Any:
         """Draw the mean with its band, or map it, and return the axes.
 

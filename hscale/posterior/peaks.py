@@ -89,7 +89,9 @@ def _summits(log_heights: Array, inside: Array, nodes: list[Array]) -> Array:
     y = []
     for axis, (x, index) in enumerate(zip(nodes, np.unravel_index(top, shape), strict=True)):
         stride, i = int(np.prod(shape[axis + 1 :])), np.clip(index, 1, len(x) - 2)
-        left, middle, right = (log_heights[top + (i + s - index) * stride, columns] for s in (-1, 0, 1))
+        left, middle, right = (
+            log_heights[top + (i + s - index) * stride, columns] for s in (-1, 0, 1)
+        )
         rise, fall = (middle - left) / (x[i] - x[i - 1]), (right - middle) / (x[i + 1] - x[i])
         share = np.divide(rise, rise - fall, out=np.zeros_like(rise), where=rise > fall)
         vertex = (x[i - 1] + x[i] + share * (x[i + 1] - x[i - 1])) / 2
@@ -104,7 +106,9 @@ def find_modes(distribution: Distribution, level: float, least: float) -> list[M
     nodes = []
     for axis, panels in enumerate(zip(*distribution.panels, strict=True)):
         edges = np.unique(np.concatenate(panels))
-        nodes.append(subdivide(edges, (12, 12, 6)[frame.d - 1])[: -1 if frame.periodic[axis] else None])
+        nodes.append(
+            subdivide(edges, (12, 12, 6)[frame.d - 1])[: -1 if frame.periodic[axis] else None]
+        )
     shape = tuple(len(axis) for axis in nodes)
     total = sum(exp_in_place(t).sum(axis=1) for part in field.parts for t in blocks(part, nodes))
     mean = np.asarray(total) / len(field.order)

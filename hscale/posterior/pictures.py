@@ -19,12 +19,16 @@ _PIXELS = 160**2
 _ARROWS = 22
 
 
-def draw_curve(f: "RandomFunction", ax: Any, level: float, simultaneous: bool, **style: Any) -> None:
+def draw_curve(
+    f: "RandomFunction", ax: Any, level: float, simultaneous: bool, **style: Any
+) -> None:
     """The mean and the band of a function of one coordinate."""
     (column,), (numbers,) = f.source.view.columns, f.source.view.grid(512)
     x = column.natural(numbers)
     name = f"{100 * level:g}% band" + ", simultaneous" * simultaneous
-    curves.band(ax, column.for_plot(numbers), f.mean(x), f.band(x, level, simultaneous), name, **style)
+    curves.band(
+        ax, column.for_plot(numbers), f.mean(x), f.band(x, level, simultaneous), name, **style
+    )
     curves.label(ax, column.label, f.label)
 
 
@@ -58,7 +62,9 @@ class Sheet:
         rows = -(-panels // SLICES)
         height = (3.6, 3.0)[len(self.axes) - 2] / max(self.ratio, 1)
         width = height * max(self.ratio, 0.3) + (1.1, 0.3)[len(self.axes) - 2]
-        return curves.new_figure(rows, panels // rows, width, height + 0.5, sharex=True, sharey=True)
+        return curves.new_figure(
+            rows, panels // rows, width, height + 0.5, sharex=True, sharey=True
+        )
 
     def draw(self, axes: Any, values: Array, title: str, signed: bool, **style: Any) -> None:
         """One map for each slice, on a common colour scale."""
@@ -66,10 +72,19 @@ class Sheet:
         xs, ys = (column.for_plot(x) for column, x in zip(columns[:2], self.axes, strict=False))
         style = maps.colours(values[self.inside], signed) | style
         for index, ax in enumerate(axes):
-            image = maps.heat(ax, xs, ys, values[..., index], view.window.rings, view.equal_aspect, **style)
-            at = f"{columns[2].name} = {columns[2].brief(self.axes[2], index)}" if columns[2:] else title
+            image = maps.heat(
+                ax, xs, ys, values[..., index], view.window.rings, view.equal_aspect, **style
+            )
+            at = (
+                f"{columns[2].name} = {columns[2].brief(self.axes[2], index)}"
+                if columns[2:]
+                else title
+            )
             curves.label(ax, columns[0].label, columns[1].label, at)
-            if ax.get_subplotspec() is not None and len(ax.get_shared_x_axes().get_siblings(ax)) > 1:
+            if (
+                ax.get_subplotspec() is not None
+                and len(ax.get_shared_x_axes().get_siblings(ax)) > 1
+            ):
                 ax.label_outer()
         maps.colour_bar(image, axes, title if columns[2:] else None)
 
@@ -104,7 +119,9 @@ def plot_function(
     axes = sheet.figure(SLICES if f.d == 3 else 1)[1] if ax is None else [ax]
     vector = len(f.orders) > 1
     signed = not vector and bool(np.any(f.orders))
-    sheet.draw(axes, sheet.evaluate(f, "mean"), "length of the " * vector + f.label, signed, **style)
+    sheet.draw(
+        axes, sheet.evaluate(f, "mean"), "length of the " * vector + f.label, signed, **style
+    )
     if vector and f.d == 2:
         draw_arrows(f, axes[0], level)
     return axes[0] if len(axes) == 1 else axes
