@@ -10,6 +10,7 @@ from hscale.fits.density import fit_density
 from hscale.fits.density_fit import DensityFit
 from hscale.fits.intensity import fit_intensity
 from hscale.fits.intensity_fit import IntensityFit
+from hscale.fits.signal import SignalFit, fit_signal
 from hscale.inference.solve import GaussianPosterior, laplace, sample
 from hscale.models import DensityModel, PoissonModel, Statistic, WhiteNoiseModel
 from hscale.posterior.balls import CredibleBall, credible_ball
@@ -48,6 +49,7 @@ __all__ = [
     "RandomFunction",
     "Raster",
     "SeriesPrior",
+    "SignalFit",
     "Statistic",
     "Truth",
     "WaveletScale",
@@ -64,6 +66,7 @@ __all__ = [
     "fisher_divergence",
     "fit_density",
     "fit_intensity",
+    "fit_signal",
     "goodness_of_fit",
     "hellinger",
     "holder_norm",

@@ -12,7 +12,7 @@ from hscale.domains.measures import Atoms, Measure, panel_count
 from hscale.fits.carriers import Choice, choices
 from hscale.fits.density_data import DensityData
 from hscale.fits.options import Options
-from hscale.inference.designs import Design, Problem, next_sizes
+from hscale.inference.designs import Design, Problem, most_modes, next_sizes
 from hscale.inference.spectrum import Hyperprior, Spectrum
 from hscale.models.likelihood import Likelihood
 from hscale.models.quadrature import Quadrature
@@ -86,7 +86,7 @@ class DensityDesign(Design):
 
     def resized(self, wanted: Array, lengths: Array, shrink: bool) -> Self:
         sizes = next_sizes(
-            self.sizes, wanted, self.limits, self.data.n, shrink, self.options.dyadic
+            self.sizes, wanted, self.limits, most_modes(self.data.n, len(wanted)), shrink, self.options.dyadic
         )
         return self if sizes == self.sizes else replace(self, sizes=sizes)
 

@@ -12,7 +12,7 @@ from hscale.domains.measures import Gridded
 from hscale.fits.intensity_axes import Ruler, margin_for
 from hscale.fits.intensity_data import IntensityData
 from hscale.fits.options import Options
-from hscale.inference.designs import Design, Problem, next_sizes
+from hscale.inference.designs import Design, Problem, most_modes, next_sizes
 from hscale.inference.spectrum import Hyperprior, Spectrum
 from hscale.models.likelihood import Likelihood
 from hscale.models.quadrature import Quadrature
@@ -91,7 +91,7 @@ class IntensityDesign(Design):
         stretch = (1 - 2 * np.array(self.margins)) / (1 - 2 * np.array(margins))
         same = tuple(np.maximum(np.round(self.sizes * stretch), 4).astype(int).tolist())
         sizes = next_sizes(
-            same, wanted, self._limits(margins), self.data.n, shrink, self.options.dyadic
+            same, wanted, self._limits(margins), most_modes(self.data.n, len(wanted)), shrink, self.options.dyadic
         )
         if sizes == same and (stretch <= 1).all() and stretch.prod() > 0.5:
             return self

@@ -11,7 +11,7 @@ from hscale.checks import Array
 from hscale.fits.options import Options
 from hscale.fits.results import Record
 from hscale.inference.designs import Design, Learned, learn
-from hscale.inference.ensemble import CHAINS, Pool, sample_pool
+from hscale.inference.ensemble import CHAINS, GOOD_RHAT, Pool, sample_pool
 from hscale.inference.spectrum import Spectrum
 from hscale.runtime import progress_bar, thread_count, thread_map
 
@@ -24,6 +24,14 @@ class Outcome:
     coefficients: list[Array]
     order: Array
     record: Record
+
+    @classmethod
+    def of(cls, candidates: list[Learned], pool: Pool, draws: int) -> "Outcome":
+        """Keep `draws` of the pool's draws."""
+        used = [i for i, c in enumerate(pool.coefficients) if c.size]
+        models, coefficients = [candidates[i] for i in used], [pool.coefficients[i] for i in used]
+        order = pool.order.T.ravel()[:draws]
+        return cls(models, coefficients, order, _record(candidates, pool, order))
 
 
 def run(designs: Sequence[Design], options: Options) -> Outcome:
@@ -50,14 +58,9 @@ def run(designs: Sequence[Design], options: Options) -> Outcome:
                 finer = candidates[i].design.finer
                 assert finer is not None
                 candidates[i] = Learned.of(finer, lambda: bar.update(0), candidates[i])
-        used = [i for i, c in enumerate(pool.coefficients) if c.size]
-        record = _record(candidates, pool, options.draws)
-    if record.diagnostics.rhat >= 1.01:
-        warnings.warn(
-            f"the chains have not converged: R-hat is {record.diagnostics.rhat:.3f}", stacklevel=3
-        )
-    models, coefficients = [candidates[i] for i in used], [pool.coefficients[i] for i in used]
-    return Outcome(models, coefficients, pool.order.T.ravel()[: options.draws], record)
+    if (rhat := pool.diagnostics.rhat) >= GOOD_RHAT:
+        warnings.warn(f"the chains have not converged: R-hat is {rhat:.3f}", stacklevel=4)
+    return Outcome.of(candidates, pool, options.draws)
 
 
 def _some(columns: Array) -> Array:
@@ -73,8 +76,8 @@ def hyperparameter_draws(spectrum: Spectrum, phi: Array) -> dict[str, Array]:
     return {"sigma": np.exp(phi[0]), "length": np.exp(phi[1 : d + 1].T), "alpha": alpha}
 
 
-def _record(candidates: list[Learned], pool: Pool, draws: int) -> Record:
-    best, order = candidates[0].laplace, pool.order.T.ravel()[:draws]
+def _record(candidates: list[Learned], pool: Pool, order: Array) -> Record:
+    best = candidates[0].laplace
     log_evidence = float(np.logaddexp.reduce([c.log_evidence for c in candidates]))
     by_model = [
         hyperparameter_draws(candidate.laplace.spectrum, phi)

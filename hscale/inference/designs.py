@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -14,14 +14,11 @@ from hscale.domains.axes import Axis
 from hscale.inference.hyperparameters import Laplace, climb, log_volume
 from hscale.inference.quadrature_check import laplace_error, quadrature_error
 from hscale.inference.spectrum import Spectrum
-from hscale.models.likelihood import Likelihood
 
 # In 1, 2 and 3 dimensions:
 UNINFORMED = (0.03, 0.4, 0.5)  # ρ sd² at the highest frequency of a basis that is large enough
 QUADRATURE_NATS = (0.1, 0.5, 0.6)
-MOST_MODES = (1024, 2**17, 2**15)
 MOST_NODES = (2**14, 2**21, 2**22)
-_MODES_PER_POINT = (1, 12, 6)
 _MOST_GENERATIONS = 10
 _CONTENDER = 4  # nats behind the best candidate at which another is dropped
 
@@ -31,7 +28,7 @@ class Problem:
     """A likelihood and a prior. `constant` turns their evidence into that of the user's data."""
 
     axes: tuple[Axis, ...]
-    likelihood: Likelihood
+    likelihood: Any  # a Likelihood of points, or a Regression
     spectrum: Spectrum
     constant: float
 
@@ -59,6 +56,15 @@ class Design(ABC):
         """The result of `build`."""
         return self.build()
 
+    @property
+    def first_guess(self) -> Array:
+        """The φ that a search starts from."""
+        return self.problem.spectrum.mean
+
+    def approximate(self, phi: Array, near: Laplace | None) -> Laplace:
+        """The Laplace approximation at φ."""
+        return Laplace.at(self.problem.likelihood, self.problem.spectrum, phi, near)
+
     @cached_property
     def finer(self) -> Self | None:
         """The same on a finer rule, if that is affordable."""
@@ -77,18 +83,23 @@ class Design(ABC):
         return error < QUADRATURE_NATS[len(self.sizes) - 1]
 
 
+def most_modes(n: float, d: int) -> float:
+    """The largest basis for n points, beyond which sampling would be slow for little gain."""
+    return min((1024, 2**17, 2**15)[d - 1], 2000 + (1, 12, 6)[d - 1] * n)
+
+
 def next_sizes(
-    sizes: Sequence[int], wanted: Array, limits: Array, n: float, shrink: bool, dyadic: bool
+    sizes: Sequence[int], wanted: Array, limits: Array, most: float, shrink: bool, dyadic: bool
 ) -> tuple[int, ...]:
     """Sizes nearer to `wanted` times the present ones, within the limits on each and on all."""
-    old, d = np.array(sizes), len(sizes)
+    old = np.array(sizes)
     factors = np.where(wanted > 1.1, np.clip(1.15 * wanted, 1.4, 2.5), 1)
     if shrink:
         factors = np.where(wanted < 0.55, np.maximum(1.3 * wanted, np.minimum(8 / old, 1)), factors)
     new = np.minimum(old * factors, np.maximum(limits, old))
     growing, excess = (
         new > old,
-        new.prod() / min(MOST_MODES[d - 1], 2000 + _MODES_PER_POINT[d - 1] * n),
+        new.prod() / most,
     )
     if excess > 1 and growing.any():
         new[growing] = np.maximum(new / excess ** (1 / growing.sum()), old)[growing]
@@ -121,14 +132,14 @@ class Learned:
         design: on too small a basis or too coarse a rule, the evidence is not to be trusted.
         """
         problem, limits = design.problem, design.problem.spectrum.limits
-        phi = problem.spectrum.mean if previous is None else previous.laplace.phi
+        phi = design.first_guess if previous is None else previous.laplace.phi
         near = previous.laplace if previous and design.coarser is previous.design else None
 
         def move(point: Laplace, phi: Array) -> Laplace:
             tick()
             return point.moved(phi)
 
-        start = Laplace.at(problem.likelihood, problem.spectrum, np.clip(phi, *limits), near)
+        start = design.approximate(np.clip(phi, *limits), near)
         for point, gain in climb(start, move, limits):
             if point.value + problem.constant + 8 * gain + 3 < hopeless:
                 return cls(design, point, None)

@@ -1,6 +1,5 @@
 """The Laplace approximation: its log determinant, its evidence and draws from it."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +10,8 @@ from hscale.inference.krylov import lanczos
 from hscale.inference.mode import Mode
 
 _PROBES = 64
-_DOUBLES_AT_ONCE = 2**23  # in a Lanczos basis
+_DOUBLES_AT_ONCE = 2**17  # in one step of a Lanczos basis
+_MOST_STEPS = 300
 
 
 def best_factor(mode: Mode, most: int = LARGEST_HEAD) -> Factor:
@@ -24,41 +24,24 @@ def best_factor(mode: Mode, most: int = LARGEST_HEAD) -> Factor:
     )
 
 
-def _corrections(factor: Factor, rows: Array) -> tuple[float, Array]:
+def _corrections(factor: Factor, rows: Array, tolerance: float) -> tuple[float, Array]:
     """Σ rowᵀ log(A) row, and A^−½ times each row, for A = Wᵀ H W, by Lanczos' method."""
-    hessian, steps = factor.hessian, _lanczos_steps(factor)
 
     def whitened(z: Array) -> Array:
-        return factor.whiten(hessian.product(factor.whiten(z)), transposed=True)
+        return factor.whiten(factor.hessian.product(factor.whiten(z)), transposed=True)
 
-    at_once = max(1, _DOUBLES_AT_ONCE // (steps * rows.shape[1]))
-    trace, results = 0.0, np.empty_like(rows)
+    at_once = max(4, _DOUBLES_AT_ONCE // rows.shape[1])
+    trace, results = 0.0, np.zeros_like(rows)
     for i in range(0, len(rows), at_once):
         part = rows[i : i + at_once]
-        values, vectors, basis = lanczos(whitened, part, steps)
-        values, first = (
-            np.maximum(values, 1e-12),
-            vectors[:, 0] * np.linalg.norm(part, axis=1)[:, None],
-        )
+        values, vectors, basis = lanczos(whitened, part, _MOST_STEPS, tolerance)
+        values = np.maximum(values, 1e-12)
+        first = vectors[:, 0] * np.linalg.norm(part, axis=1)[:, None]
         trace += float(np.vdot(first**2, np.log(values)))
         weights = vectors @ (first / np.sqrt(values))[:, :, None]
-        results[i : i + at_once] = (weights.transpose(0, 2, 1) @ basis)[:, 0]
+        for step, vector in enumerate(basis):
+            results[i : i + at_once] += weights[:, step] * vector
     return trace, results
-
-
-def _lanczos_steps(factor: Factor) -> int:
-    """Enough for an error of about 1%, given the spread of what the head leaves out."""
-    left_out = np.delete(factor.hessian.information, factor.head).max(initial=0)
-    curvature = factor.hessian.curvature
-    ratio = curvature.rate_ratios.max()
-    return int(
-        min(
-            5
-            + 2.5 * math.sqrt(min(left_out, 10) * ratio)
-            + 4 * len(curvature.quadrature.covariates) ** 0.5,
-            60,
-        )
-    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,15 +61,14 @@ class Spread:
         size = len(factor.scaling)
         if factor.exact and size <= 1024:
             return cls(factor.log_determinant, factor.variances, factor.whiten(np.eye(size)))
-        quadrature = factor.hessian.curvature.quadrature
-        shape = quadrature.grid.shape
+        shape = factor.hessian.curvature.shape
         # H couples near frequencies most, so each probe takes only indices that are far apart.
         period = round(probes ** (1 / len(shape)))
         colours = np.ravel_multi_index(np.indices(shape), (period,) * len(shape), mode="wrap")
-        colours = np.append(colours, np.arange(size - quadrature.modes) % period)
+        colours = np.append(colours, np.arange(size - colours.size) % period)
         signs = np.random.default_rng(0).choice([-1.0, 1.0], size)
         rows = signs * (colours == np.unique(colours)[:, None])
-        trace, corrected = (0, rows) if factor.exact else _corrections(factor, rows)
+        trace, corrected = (0, rows) if factor.exact else _corrections(factor, rows, 0.1 / probes)
         rough, better = factor.whiten(rows), factor.whiten(corrected)
         variances = factor.variances + (better**2 - rough**2).sum(axis=0)
         return cls(factor.log_determinant + trace, variances, better)
@@ -95,7 +77,7 @@ class Spread:
 def gaussian_draws(mode: Mode, factor: Factor, noise: Array) -> Array:
     """Coefficients from the Laplace approximation, one row for each row of standard normals."""
     return (
-        mode.u + factor.whiten(noise if factor.exact else _corrections(factor, noise)[1])
+        mode.u + factor.whiten(noise if factor.exact else _corrections(factor, noise, 1e-3)[1])
     ) * mode.sd
 
 

@@ -34,26 +34,34 @@ def conjugate_gradients(
     return solution, most
 
 
-def lanczos(product: OnRows, starts: Array, steps: int) -> tuple[Array, Array, Array]:
+def lanczos(
+    product: OnRows, starts: Array, most: int, tolerance: float = 1e-9
+) -> tuple[Array, Array, list[Array]]:
     """Ritz pairs of a positive definite A in the Krylov space of each row of `starts`.
 
-    Returns values (rows, steps), their vectors in the Lanczos basis (rows, steps, steps), and that
-    basis (rows, steps, size).
+    It stops once that space solves A x = start to a relative residual of `tolerance`. Returns
+    values (rows, steps), their vectors in the Lanczos basis (rows, steps, steps), and that basis
+    as one (rows, size) array for each step.
     """
-    count, size = starts.shape
-    basis, projected = np.zeros((count, steps, size)), np.zeros((count, steps, steps))
-    vector = starts / np.sqrt(_dots(starts, starts))
-    for j in range(steps):
-        basis[:, j] = vector
-        image = product(vector)
-        scale = np.sqrt(_dots(image, image))
-        known = basis[:, : j + 1]
-        for _ in range(2):  # the second round removes what rounding left of the first
-            overlap = (known @ image[:, :, None]).transpose(0, 2, 1)
-            image -= (overlap @ known)[:, 0]
-            projected[:, j, : j + 1] += overlap[:, 0]
-        norm = np.sqrt(_dots(image, image))
+    basis, diagonal, below = [starts / np.sqrt(_dots(starts, starts))], [], []
+    pivot = residual = np.ones((len(starts), 1))
+    for step in range(most):
+        image = product(basis[-1])
+        if step:
+            image -= below[-1] * basis[-2]
         # An exhausted space continues with zero vectors, which get the harmless value 1.
-        projected[:, j, j] += scale[:, 0] == 0
-        vector = image / np.where(norm > 1e-10 * scale, norm, np.inf)
-    return *np.linalg.eigh(projected), basis
+        diagonal.append(_dots(image, basis[-1]) + (step > 0 and below[-1] == 0))
+        image -= diagonal[-1] * basis[-1]
+        norm = np.sqrt(_dots(image, image))
+        pivot = np.maximum(diagonal[-1] - (below[-1] ** 2 / pivot if step else 0), 1e-300)
+        residual = np.minimum(residual * norm, 1e6 * pivot) / pivot
+        if step == most - 1 or residual.max() < tolerance:
+            break
+        below.append(np.where(norm > 1e-10 * diagonal[-1], norm, 0))
+        basis.append(image / np.where(below[-1] > 0, norm, np.inf))
+    index = np.arange(len(basis))
+    tridiagonal = np.zeros((len(starts), len(basis), len(basis)))
+    tridiagonal[:, index, index] = np.hstack(diagonal)
+    if below:
+        tridiagonal[:, index[1:], index[:-1]] = np.hstack(below)
+    return *np.linalg.eigh(tridiagonal), basis

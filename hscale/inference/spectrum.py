@@ -31,11 +31,12 @@ class Hyperprior:
     least_alpha: float = 1.0
     alpha: float | None = None
     most_sigma: float | None = None
+    noise: tuple[float, float] | None = None  # of a signal's noise, if that is unknown
 
     def moments(self, d: int) -> tuple[Array, Array]:
-        """The means and sds of φ = (log sigma, a log length for each axis, log excess)."""
+        """The means and sds of φ = (log sigma, a log length for each axis, log excess, log noise)."""
         rows = [self.sigma, *[self.length] * d, *([] if self.alpha else [self.excess])]
-        medians, sds = np.array(rows).T
+        medians, sds = np.array(rows + [self.noise] * bool(self.noise)).T
         return np.log(medians), sds
 
 
@@ -93,7 +94,7 @@ class Spectrum:
 
     def alpha(self, phi: Array) -> float:
         """The regularity."""
-        return self._alpha or self._least_alpha + np.exp(phi[-1])
+        return self._alpha or self._least_alpha + np.exp(phi[self.d + 1])
 
     def lengths(self, phi: Array) -> Array:
         """The `length` of `GaussianPrior`, per unit of the data's range."""
@@ -128,11 +129,11 @@ class Spectrum:
         slopes = -power * terms * np.exp(-log_bracket)
         if not self._alpha:
             by_alpha = -(log_bracket + slopes.sum(axis=0) / alpha) / 2
-            slopes = np.vstack([slopes, math.exp(phi[-1]) * by_alpha])
+            slopes = np.vstack([slopes, math.exp(phi[self.d + 1]) * by_alpha])
         shares = np.exp(2 * (log_amplitude - phi[0]) - power * log_bracket)
         jacobian = np.zeros((len(phi), len(self._fixed)))
         jacobian[0, self.series] = 1
-        jacobian[1:, self.series] = slopes - (slopes @ shares)[:, None]
+        jacobian[1 : len(slopes) + 1, self.series] = slopes - (slopes @ shares)[:, None]
         return jacobian
 
     def with_hyperprior(
@@ -141,7 +142,7 @@ class Spectrum:
         """The gradient and information of φ's log posterior, from those of the log evidence."""
         curvature = self.spread**-2
         if not self._alpha:  # the evidence is nearly quadratic in alpha, not in its log excess
-            curvature[-1] += max(-gradient[-1], 0)
+            curvature[self.d + 1] += max(-gradient[self.d + 1], 0)
         return gradient - (phi - self.mean) / self.spread**2, information + np.diag(curvature)
 
     def reach(self, phi: Array, variance: float) -> Array:

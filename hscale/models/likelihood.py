@@ -44,7 +44,7 @@ class Curvature:
     def __init__(self, likelihood: Likelihood, c: Array) -> None:
         self.quadrature, self._centred = likelihood.quadrature, likelihood.normalised
         self._expansion = expansion = Expansion(self.quadrature.plan, c)
-        self.count = likelihood.n
+        self.count, self.shape = likelihood.n, self.quadrature.grid.shape
         if self._centred:
             partition = self.count * expansion.log_mass
         else:
@@ -77,7 +77,7 @@ class Curvature:
     @cached_property
     def rate_ratios(self) -> Array:
         """Equally likely values of ρ(x) over its mean, at the scale that the basis resolves."""
-        rate = np.sort(self.rate([max(size // 2, 1) for size in self.quadrature.grid.shape]), None)
+        rate = np.sort(self.rate([max(size // 2, 1) for size in self.shape]), None)
         starts = np.unique(np.linspace(0, len(rate), 257).astype(int))
         means = np.add.reduceat(rate, starts[:-1]) / np.diff(starts) + 1e-300
         return means / means.mean()

@@ -162,6 +162,15 @@ class Scale:
         sums.flat[0] = n
         return sums, n
 
+    def weighted_sums(self, points: Array, masses: Array) -> Array:
+        """Σ_i mass_i e_k(x_i) to rounding error, at checked points, for each row of `masses`."""
+        grid, lattice = self._lattice((0,) * self.d, 2)
+        spread, step = np.zeros((len(masses), grid.node_count)), 4 * _WORK_PER_CALL // 16**self.d
+        for row, out in zip(masses, spread, strict=True):
+            for i in range(0, len(points), step):
+                lattice.spread(points[i : i + step], row[i : i + step], out)
+        return grid.adjoint(spread).reshape(-1, *self.shape)
+
     def project(self, function: Callable[[Array], ArrayLike]) -> Array:
         """The coefficients ∫ f e_k of a function, which takes points as `evaluate` does."""
         if not callable(function):

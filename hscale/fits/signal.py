@@ -1,0 +1,189 @@
+"""`fit_signal` and its result."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hscale import checks
+from hscale.checks import Array, Seed
+from hscale.domains.clusters import is_dask
+from hscale.domains.columns import as_array, read_points
+from hscale.domains.frames import read_box, read_periodic
+from hscale.domains.observations import open_table
+from hscale.domains.rasters import Layer
+from hscale.domains.windows import Window
+from hscale.fits.options import Options
+from hscale.fits.pipeline import Outcome
+from hscale.fits.results import Fit, interval_text
+from hscale.fits.signal_data import SignalData
+from hscale.fits.signal_design import learn_signal, least_noise
+from hscale.inference.conjugate import Conjugate, conjugate_pool
+from hscale.posterior.fields import Field, Part
+from hscale.posterior.functions import RandomFunction
+from hscale.posterior.sources import FieldSource, View
+from hscale.runtime import progress_bar, serial_blas, thread_count, thread_map
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_MARGIN = 0.1  # of the data's range, at most, over which a fit still answers
+
+
+@dataclass(eq=False, repr=False)
+class SignalFit(Fit):
+    """A posterior distribution over signals.
+
+    Attributes
+    ----------
+    noise : ndarray
+        Draws of the noise's standard deviation, for a sample of average precision.
+    """
+
+    name: str
+    noise: Array
+
+    @property
+    def signal(self) -> RandomFunction:
+        """The function without its noise, over the data's range and a margin."""
+        return self._function(FieldSource(self.field, self.view), self.name)
+
+    def plot(self, level: float = 0.95, data: tuple[Any, ArrayLike] | None = None) -> "Figure":
+        """The signal and its derivative; in 2-D, maps of its mean, sd and gradient.
+
+        A fit does not keep its samples. To draw them too in one dimension, pass `data=(t, y)`.
+        """
+        from hscale.fits.pictures import plot_function_and_slope
+
+        figure = plot_function_and_slope(self.signal, checks.probability("level", level))
+        if data is not None and len(self.names) == 1:
+            t = self.view.columns[0].for_plot(read_points("data", data[0], self.view.columns)[0][:, 0])
+            figure.axes[0].plot(t, checks.floats("data", data[1]), ".", c="0.55", ms=3, zorder=1)
+        return figure
+
+    def _describe(self) -> tuple[str, list[tuple[str, str]]]:
+        frame = self.field.frame
+        title = f"Signal {self.name} over {', '.join(self.names)}, from {self.count:,.0f} samples"
+        rows = [
+            (c.name, f"{c.text(low)} to {c.text(high)}" + f"; slopes per {c.unit}" * (c.kind != "number"))
+            for c, low, high in zip(frame.columns, self.view.window.low, self.view.window.high, strict=True)
+        ]
+        noise = interval_text(self.noise) if np.ptp(self.noise) else f"{self.noise[0]:.4g}, as given"
+        return title, [*rows, ("noise sd", noise)]
+
+
+@serial_blas
+def fit_signal(
+    t: Any,
+    y: ArrayLike,
+    *,
+    noise: float | ArrayLike | None = None,
+    bounds: Any = None,
+    periodic: bool | ArrayLike = False,
+    counts: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
+    time_unit: str = "day",
+    basis: str = "cosine",
+    alpha: float | None = None,
+    draws: int | None = None,
+    threads: int | None = None,
+    progress: bool | None = None,
+    rng: Seed = None,
+) -> SignalFit:
+    """Estimate a function from samples in Gaussian noise, with its derivatives and credible bands.
+
+    Parameters
+    ----------
+    t : array_like or data frame
+        Of shape (n,) or (n, d), with d at most 3: even or uneven, in any order, with ties or dates.
+        If y is a grid of values, the coordinates along each of its axes.
+    y : array_like
+        The samples. NaN marks a gap.
+    noise : float or array_like, optional
+        The noise's standard deviation, for all samples or for each. By default it is learned.
+    bounds : (low, high), or one pair for each axis
+        The range to answer over, if it is wider than the data's. A periodic axis needs it.
+    periodic : bool, or one for each axis
+    counts : array_like
+        Row i stands for that many samples.
+    weights : array_like
+        Relative precisions, if the noise varies in a known way but its size is unknown.
+    time_unit, basis, alpha, draws, threads, progress, rng
+        As for `fit_density`. A slope over dates is per `time_unit`.
+
+    Examples
+    --------
+    >>> t = np.linspace(0, 6, 500)
+    >>> fit = hs.fit_signal(t, np.sin(t) + np.random.default_rng(0).normal(0, 0.05, 500), rng=0)
+    >>> print(fit.signal.derivative(1).mean(np.pi).round(1), fit.noise.mean().round(2))
+    -1.0 0.05
+    """
+    name = getattr(y, "name", None)
+    name = "signal" if name in (None, "") or hasattr(y, "rechunk") else str(name)
+    if noise is not None and weights is not None:
+        raise ValueError("noise and weights both give the samples' precisions; give one of them")
+    extras = {"y": y, "counts": counts, "weights": weights, "noise": noise if np.ndim(noise) else None}
+    if not is_dask(t) and np.ndim(y) > 1 and np.shape(y)[1:] != (1,):
+        t, extras = _flatten_grid(t, np.shape(y), extras)
+    table = open_table("t", t, time_unit, "t", **extras)
+    d = len(table.columns)
+    options = Options.read(d, basis, alpha, draws, threads, progress, rng)
+    (low, high), wraps = read_box("bounds", bounds, table.columns, False), read_periodic(periodic, d)
+    if not np.isfinite([low[wraps], high[wraps]]).all():
+        raise ValueError("bounds must give both ends of a periodic axis, such as (0, 24)")
+    if noise is not None and not np.ndim(noise):
+        noise = checks.positive("noise", noise)
+
+    data, known = SignalData.read(table, low, high, wraps), None
+    if noise is not None:
+        typical = noise if isinstance(noise, float) else data.mean_precision**-0.5
+        data = replace(data, scale=max(data.scale, typical))
+        known = max(typical / data.scale, least_noise(data.n))
+    with thread_map(thread_count(threads)) as each, progress_bar(progress, "learning") as bar:
+        learned = learn_signal(data, known, options, lambda: bar.update(0))
+        centre = learned.laplace
+        assert isinstance(centre, Conjugate)
+        size = len(centre.mode.u)
+        count = options.draws if draws or size < 2**13 else 400
+        checks.check_memory(size * count, f"draws={count} of {size} coefficients", "ask for fewer")
+        bar.set_description("sampling", refresh=False)
+        outcome = Outcome.of([learned], conjugate_pool(centre, count, options.rng, each, bar), count)
+    spread = 0 if known else math.sqrt(np.linalg.inv(centre.derivatives[1])[-1, -1])
+    noises = data.scale * centre.noise * np.exp(spread * options.rng.standard_normal(count))
+    view = View(table.columns, Window(data.frame.low, data.frame.high))
+    return SignalFit(_field(data, outcome), view, outcome.record, data.n, threads, progress, name, noises)
+
+
+def _flatten_grid(t: Any, shape: tuple[int, ...], extras: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """Rows for values on a grid."""
+    named = t if isinstance(t, dict) else {f"t{i + 1}": axis for i, axis in enumerate(t[:4])}
+    if [np.shape(axis) for axis in named.values()] != [(size,) for size in shape]:
+        raise ValueError(
+            f"y must have shape (n,), or t must list the coordinates along each axis of y's {shape}"
+        )
+    grids = np.meshgrid(*[as_array("t", axis) for axis in named.values()], indexing="ij")
+    flat = {k: v if v is None else as_array(k, v).ravel() for k, v in extras.items()}
+    return {name: grid.ravel() for name, grid in zip(named, grids, strict=True)}, flat
+
+
+def _field(data: SignalData, outcome: Outcome) -> Field:
+    """The draws in y's units, with the trend as a covariate along each axis."""
+    (model,), (coefficients,), frame = outcome.models, outcome.coefficients, data.frame
+    axes, shape = model.design.problem.axes, model.design.problem.likelihood.shape
+    series, slopes = np.split(coefficients, [math.prod(shape)])
+    # A margin stops well short of the box's end, where the cosines turn back.
+    margins = np.array([min(_MARGIN, 0.75 * axis.warp.shift / axis.warp.factor) for axis in axes])
+    width = frame.high - frame.low
+    frame = replace(frame, low=frame.low - margins * width, high=frame.high + margins * width)
+    layers = []
+    for axis in np.flatnonzero(~frame.periodic):
+        centres = [np.array([frame.low[i], frame.high[i]][: 1 + (i == axis)]) for i in range(frame.d)]
+        values = (1 + 2 * margins[axis]) * np.array([-1, 1]).reshape([len(c) for c in centres])
+        layers.append(Layer(frame.columns[axis].name, values, tuple(centres), smooth=True))
+    series = series.reshape(*shape, -1)
+    series = series.astype(series.dtype if 1e-20 < data.scale < 1e20 else float, copy=False)
+    series *= data.scale
+    part = Part(axes, series, np.full(series.shape[-1], data.line[0]))
+    return Field(frame, (part,), outcome.order, tuple(layers), data.line[1:, None] + data.scale * slopes.astype(float))

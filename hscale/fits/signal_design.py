@@ -1,0 +1,174 @@
+"""The model of a signal, and the search for its hyperparameters."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from hscale.checks import Array
+from hscale.domains.axes import Axis
+from hscale.domains.warps import Warp
+from hscale.fits.intensity_axes import margin_for
+from hscale.fits.options import Options
+from hscale.fits.signal_data import SignalData, Sums
+from hscale.inference.conjugate import Conjugate
+from hscale.inference.designs import Design, Learned, Problem, learn, next_sizes
+from hscale.inference.hyperparameters import Laplace
+from hscale.inference.spectrum import Hyperprior, Spectrum
+from hscale.models.regression import Precision
+
+_HYPERPRIOR = Hyperprior(sigma=(0.7, 2.2), length=(0.2, 1.3), excess=(3.5, 0.9), most_sigma=100)
+_TREND_SD = 3.0
+_SUMMED = (2048, 128, 32)  # functions on each axis that a pass sums, to spare further passes
+_MOST_DENSE = 4096  # functions of a wavelet basis, whose Gram matrix is summed whole
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SignalDesign(Design):
+    """f = a line + a series on a box with margins."""
+
+    data: SignalData
+    margins: tuple[float, ...]
+    options: Options
+    noise: float | None  # standardised, if it is known
+    guess: Array | None = None
+    passes: dict[tuple[float, ...], tuple[Array, Sums]]  # shared by all versions of a design
+
+    def axes(self, sizes: Array | tuple[int, ...]) -> tuple[Axis, ...]:
+        """The axes, with bases of these sizes."""
+        parts = zip(sizes, self.data.frame.periodic, self.margins, strict=True)
+        return tuple(Axis(self.options.axis_basis(int(k), p), Warp(m, 1 - 2 * m)) for k, p, m in parts)
+
+    def sums(self, sizes: Array | tuple[int, ...]) -> Sums:
+        """Sums that serve for these sizes."""
+        if self.options.dyadic:
+            return self.data.sums(self.axes(sizes))
+        if self.margins not in self.passes or (self.passes[self.margins][0] < sizes).any():
+            ample = np.minimum(np.maximum(_SUMMED[len(sizes) - 1], np.multiply(sizes, 4 ** (1 / len(sizes)))), self.limits(self.margins))
+            ample = np.maximum(ample.astype(int), sizes)
+            self.passes.clear()
+            self.passes[self.margins] = ample, self.data.sums(self.axes(ample))
+        return self.passes[self.margins][1]
+
+    def build(self) -> Problem:
+        data, axes = self.data, self.axes(self.sizes)
+        regression = data.regression(axes, self.sums(self.sizes))
+        fixed = np.zeros(regression.shape)
+        fixed.flat[0] = _TREND_SD
+        unknown = None if self.noise else (0.3, 3.0)
+        spectrum = Spectrum(
+            replace(_HYPERPRIOR, alpha=self.options.alpha, noise=unknown),
+            [axis.basis.frequencies * axis.warp.factor for axis in axes],
+            fixed,
+            np.full(len(regression.border), _TREND_SD),
+        )
+        if unknown:
+            spectrum.limits[:, -1] = np.log([least_noise(data.n), 10])
+        constant = (data.log_precision - data.n * math.log(2 * math.pi)) / 2
+        return Problem(axes, regression, spectrum, constant - data.n * math.log(data.scale))
+
+    @property
+    def first_guess(self) -> Array:
+        return self.problem.spectrum.mean if self.guess is None else self.guess
+
+    def approximate(self, phi: Array, near: Laplace | None) -> Conjugate:
+        return Conjugate.solve(self.problem.likelihood, self.problem.spectrum, phi, self.noise)
+
+    @property
+    def finer(self) -> None:
+        """The likelihood is exact."""
+        return None
+
+    def limits(self, margins: tuple[float, ...]) -> Array:
+        """No more functions across the data than they have distinct coordinates, or few more."""
+        d = len(margins)
+        within = np.maximum(self.data.distinct, 12) / (1 - 2 * np.array(margins))
+        most = _MOST_DENSE ** (1 / d) + 1e-6 if self.options.dyadic else (2**18, 1024, 128)[d - 1]
+        return np.minimum(within * (1.5 if self.options.dyadic else 1), most)
+
+    def resized(self, wanted: Array, lengths: Array, shrink: bool) -> Self:
+        share = 1 - 2 * np.array(self.margins)
+        within = np.array(self.sizes) * share
+        coming = within * np.clip(1.15 * wanted, 0.3, 2.5)
+        # Past the size of a dense factor, each function that lives in a margin slows the solver.
+        room = (32, 6, 3)[len(share) - 1] / coming if coming.prod() > 2000 else np.ones(len(share))
+        margins = tuple(
+            m and min(margin_for(2 * length), 2.0 ** math.floor(math.log2(most)))
+            for m, length, most in zip(self.margins, lengths, room, strict=True)
+        )
+        stretch = share / (1 - 2 * np.array(margins))
+        same = tuple(np.maximum(np.round(self.sizes * stretch), 4).astype(int).tolist())
+        most = (2**18, 2**17, 2**15)[len(share) - 1]
+        sizes = next_sizes(same, wanted, self.limits(margins), most, shrink, self.options.dyadic)
+        if sizes == same and (stretch <= 1).all():
+            return self
+        return replace(self, sizes=sizes, margins=margins)
+
+    def missed_frequencies(self, fit: Conjugate) -> Array | None:
+        """The highest frequency on each axis at which the residuals plainly hold a wave."""
+        d = len(self.sizes)
+        reach = np.minimum(self.limits(self.margins), (2**17, 256, 40)[d - 1]).astype(int)
+        if self.options.dyadic or (reach < self.sizes).any():
+            return None
+        axes = self.axes(reach)
+        wide, own = self.data.regression(axes, self.data.sums(axes)), fit.regression.shape
+        c, modes = fit.mode.c, math.prod(own)
+        padding = [(0, a - b) for a, b in zip(wide.shape, own, strict=True)]
+        embedded = np.append(np.pad(c[:modes].reshape(own), padding), c[modes:])
+        precision = Precision(wide, fit.noise)
+        residual = wide.sums / fit.noise**2 - precision.product(embedded[None])[0]
+        squares = (residual**2 / np.maximum(precision.diagonal, 1e-300))[: math.prod(wide.shape)]
+        waves = np.argwhere(squares.reshape(wide.shape) > 3 * math.log(squares.size) + 8)
+        if not len(waves):
+            return None
+        strongest = np.unravel_index(np.argmax(squares), wide.shape)
+        return np.array([a.basis.frequencies[k] * a.warp.factor for a, k in zip(axes, strongest, strict=True)])
+
+
+def least_noise(n: float) -> float:
+    """Relative to the signal. Below this, rounding in the sums would pass for misfit."""
+    return max(1e-6, 1e-7 * math.sqrt(n))
+
+
+def learn_signal(
+    data: SignalData, noise: float | None, options: Options, tick: Callable[[], object]
+) -> Learned:
+    """Learn from a smooth start, and again from any faster wave that was taken for noise."""
+    d = data.frame.d
+    margins = tuple(0 if wraps else 1 / 8 if options.dyadic else 1 / 4 for wraps in data.frame.periodic)
+    design = SignalDesign(
+        name="a line and a series",
+        sizes=(),
+        data=data,
+        margins=margins,
+        options=options,
+        noise=noise,
+        passes={},
+    )
+    wanted, guess = np.full(d, (64, 24, 10)[d - 1]), None
+    if options.dyadic:  # the cosines' search is quicker, and shows where to start
+        cosines = learn_signal(data, noise, replace(options, basis="cosine"), tick)
+        wanted, guess = cosines.laplace.spectrum.tops / np.pi, cosines.laplace.phi
+    best = None
+    for _ in range(4):
+        limits = design.limits(design.margins)
+        sizes = tuple(options.first_size(k) for k in np.minimum(wanted, limits / (1 + options.dyadic / 2)))
+        (learned,) = learn([replace(design, sizes=sizes, guess=guess, generation=0)], tick)
+        if best is not None and learned.log_evidence < best.log_evidence:
+            break
+        best, fit = learned, learned.laplace
+        assert isinstance(best.design, SignalDesign)
+        assert isinstance(fit, Conjugate)
+        if (missed := best.design.missed_frequencies(fit)) is None:
+            break
+        top = np.maximum(missed, fit.spectrum.tops / 4)
+        guess = fit.spectrum.mean.copy()
+        guess[: d + 1] = math.log(max(fit.noise, math.exp(fit.phi[0]) / 3)), *np.log(2 / top)
+        if noise is None:
+            guess[-1] = fit.phi[-1] - 0.7
+        design = best.design.resized(3 * top / fit.spectrum.tops, 2 / top, False)
+        wanted = 3 * top / np.pi / (1 - 2 * np.array(design.margins))
+    assert best is not None
+    return best
