@@ -76,7 +76,9 @@ class NormalMixture(Family):
     @property
     def prior(self) -> tuple[Array, Array]:
         count = len(self.parameters) // 3
-        return np.repeat([0, 0, -0.7], count), np.repeat([1.2, 1.3, 1.0], count)
+        # Components tend to be alike, so the widths' prior follows them if they are all narrow.
+        typical = min(-0.7, self.components[2].mean() + 1.5)
+        return np.repeat([0, 0, typical], count), np.repeat([1.2, 1.3, 1.0], count)
 
     @property
     def units(self) -> Array:

@@ -1,5 +1,6 @@
 """Where a density's data lie on one axis, and quadrature rules that follow a carrier there."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -73,8 +74,10 @@ class Support:
         first, last = self.bulk
         # Capping the masses keeps one much-repeated value from drawing the edges to itself.
         capped = np.minimum(self.masses, 1 / panels)
+        inner = np.unique(quantiles(self.values, capped, np.arange(1, panels) / panels))
         parts = [
-            quantiles(self.values, capped, np.arange(1, panels) / panels),
+            inner,
+            _graded(inner, first, last, (last - first) / panels),
             np.linspace(first, last, panels + 1),
             self.values[[0, -1]],
         ]
@@ -85,6 +88,22 @@ class Support:
             parts.append(_geometric(bound, inner, abs(bound - pole), 3))
         edges = np.unique(np.clip(np.concatenate(parts), self.low, self.high))
         return edges[np.append(np.diff(edges) > 1e-13 * np.abs(edges[1:]), True)]
+
+    def cell_averages(self, log_density: Callable[[Array], Array], y: Array) -> Array:
+        """log(a density's mean over each y's recording cell / its value at y), or 0 at a bound."""
+        cells, half = self.recording.edges, self.recording.spacing / 2
+        low, high = y - half, y + half
+        if cells is not None:
+            index = np.searchsorted(cells, y)
+            inside = (index > 0) & (index < len(cells))
+            low, high = (
+                np.where(inside, cells[np.clip(index - k, 0, len(cells) - 1)], y) for k in (1, 0)
+            )
+        whole = (low >= self.low - 1e-9) & (high <= self.high + 1e-9) | self.periodic
+        nodes, weights = gauss_panels(np.array([0.0, 1.0]), 5)
+        points = np.where(whole[:, None], low[:, None] + (high - low)[:, None] * nodes, y[:, None])
+        values = log_density(np.c_[y, points].ravel()).reshape(len(y), -1)
+        return np.log(np.exp(np.clip(values[:, 1:] - values[:, :1], -5, 5)) @ weights)
 
     def rule(self, edges: Array, order: int = ORDER) -> tuple[Array, Array]:
         """Nodes and weights between the edges, on which the likelihood is summed."""
@@ -112,6 +131,19 @@ class Support:
         steps = np.round(side * (self.values - bound) / spacing)
         on, first, second = (self.n * self.masses[steps == k].sum() + 0.5 for k in range(3))
         return 0.5 if self.periodic or on < 0.71 * first * (first / second) ** 0.5 else 1
+
+
+def _graded(inner: Array, first: float, last: float, coarse: float) -> Array:
+    """Edges that widen gradually, up to `coarse`, from wherever narrow panels meet a wide one."""
+    edges, parts = np.r_[first - coarse, inner, last + coarse], [np.empty(0)]
+    for side in (1, -1):
+        x = edges[::side]
+        behind, ahead = np.abs(x[2:-1] - x[:-3]) / 2, np.abs(x[3:] - x[2:-1])
+        for i in np.flatnonzero((ahead > 8 * behind) & (coarse > 8 * behind)):
+            parts.append(
+                _geometric(x[i + 2], x[i + 2] + side * min(ahead[i], coarse), behind[i], 2)[:-1]
+            )
+    return np.concatenate(parts)
 
 
 def _geometric(start: float, stop: float, step: float, ratio: float) -> Array:
@@ -142,10 +174,10 @@ class Layout:
         if axis.carrier is not None:
             offset = axis.offset(grid)
             masses = np.exp(np.maximum(offset[1:], offset[:-1]) - offset.max()) * np.diff(grid)
-            beyond = np.minimum(np.cumsum(masses), np.cumsum(masses[::-1])[::-1]) / masses.sum()
-            # Changes in the carrier matter wherever it expects even a thousandth of a point.
-            relevance = np.clip(1 + np.log(support.n * beyond + 1e-300) / 7, 0, 1)
-            changes = np.abs(np.diff(offset)) / 6
+            # Changes in the carrier matter wherever it expects even a tiny part of a point.
+            counts = support.n * masses / masses.sum()
+            relevance = np.clip(1 + np.log(30 * counts + 1e-300) / 7, 0, 1)
+            changes = np.minimum(np.abs(np.diff(offset)), 30) / 6
             for pole in getattr(axis.carrier.family, "poles", ()):
                 changes += np.abs(np.diff(np.log(np.abs(grid - pole)))) / 3
             effort[1:] = np.cumsum(relevance * changes)
@@ -176,9 +208,17 @@ class Layout:
         return nodes, weights * (t[-1] - t[0]) / count / axis.warp.slope(nodes)
 
     def nodal(
-        self, axis: Axis, fineness: float, even: bool, support: Support | None = None
+        self,
+        axis: Axis,
+        fineness: float,
+        even: bool,
+        support: Support | None = None,
+        averaging: Callable[[Array], Array] | None = None,
     ) -> NodalBasis:
-        """The axis on a rule: for the likelihood of the `support`'s data, or else the integral."""
+        """The axis on a rule: for the likelihood of the `support`'s data, or else the integral.
+
+        `averaging` turns the log density at a recording cell's centre into that of its mean.
+        """
         edges = self.box_edges(axis, fineness)
         nodes, weights = support.rule(edges) if support else gauss_panels(edges, ORDER)
         if even:
@@ -187,7 +227,7 @@ class Layout:
             recording = support.recording if support else Recording()
             if recording.edges is None and 2 * recording.spacing < midpoints[1].min():
                 nodes, weights = midpoints
-        parts = [(nodes, np.log(weights))]
+        parts = [(nodes, np.log(weights) + (averaging(nodes) if averaging else 0))]
         for end, tail in enumerate(self.tails):
             if len(tail) > 1:
                 if support and (spacing := support.recording.spacing):

@@ -12,6 +12,7 @@ from hscale.domains.tables import Chunk
 
 SAMPLE = 16384
 EXTREMES = 32
+_RECURRING = np.uint64(2**32)  # a hash is below this only if its row is kept for recurring often
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -42,7 +43,8 @@ class Strays:
 class Sample:
     """The distinct rows with the SAMPLE least hashes, each with its repeats and total mass.
 
-    Which rows those are does not depend on their order or on the chunks.
+    Which rows those are does not depend on their order or on the chunks, except that a few rows
+    that make up a good part of a large chunk are always kept.
     """
 
     hashes: Array
@@ -61,6 +63,11 @@ class Sample:
             for _ in range(2):
                 hashes ^= hashes >> np.uint64(32)
                 hashes *= _MIXER
+        hashes |= _RECURRING
+        if len(hashes) > SAMPLE:
+            seen, repeats = np.unique(hashes[:: len(hashes) // 2048], return_counts=True)
+            if 0 < len(recurring := seen[repeats >= 8]) <= 8 < len(seen) / 8:
+                hashes[np.isin(hashes, recurring)] >>= np.uint64(32)
         # Nearly always the least hashes are below this threshold, which saves sorting them all.
         for share in (min(1.1 * SAMPLE / max(len(points), 1), 1), 1):
             rows = np.flatnonzero(hashes <= np.uint64(share * (2**64 - 2**12) + 2**11))
@@ -74,6 +81,9 @@ class Sample:
     def _least(
         cls, hashes: Array, points: Array, ties: Array, masses: Array, complete: bool
     ) -> "Sample":
+        if len(recurring := hashes[hashes < _RECURRING]):  # in other chunks they may be rare
+            short = hashes >> np.uint64(32)
+            hashes = np.where(np.isin(short, np.unique(recurring)), short, hashes)
         order = np.argsort(hashes)
         ordered = hashes[order]
         starts = np.flatnonzero(np.r_[True, ordered[1:] != ordered[:-1]][: len(order)])
@@ -132,10 +142,12 @@ class Survey:
 
     def outline(self) -> tuple[Array, Array]:
         """Points, and masses that sum to 1, that stand for the data and include its extremes."""
-        points, masses = self.sample.points, self.sample.masses / self.sample.masses.sum()
+        points, masses = self.sample.points, self.sample.masses / self.mass
         if not self.sample.complete:
+            sampled = self.sample.hashes >= _RECURRING
+            masses[sampled] *= (1 - masses[~sampled].sum()) / masses[sampled].sum()
             low, high = _inner_limits(self.extremes)
-            inner = ((low < points) & (points < high)).all(axis=1)
+            inner = ((low <= points) & (points <= high)).all(axis=1) | ~sampled
             points = np.vstack([points[inner], self.extremes])
             masses = np.r_[masses[inner], np.full(len(self.extremes), 1 / self.count)]
         return points, masses / masses.sum()

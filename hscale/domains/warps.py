@@ -60,7 +60,7 @@ class Warp:
                 box.append(at_bound + side * beyond_bound * span)
                 continue
             box.append(end + side * 6 * _SOFTNESS * span)
-            y = datum + side * (data[1] - data[0]) * np.append(0, np.geomspace(1e-3, 1e3, 97))
+            y = datum + side * (data[1] - data[0]) * np.append(0, np.geomspace(1e-9, 1e3, 145))
             edge = np.interp(side * box[-1], side * self.bend(y), y)
             box[-1] = self.bend(np.array([edge]))[0]
             # Beyond a bend the slope falls, and a clamp that soft would reach back to the data.

@@ -11,6 +11,7 @@ from hscale.domains.columns import Column
 from hscale.domains.frames import Frame, data_limits
 from hscale.domains.measures import Atoms, Gridded, Measure
 from hscale.domains.recording import Recording
+from hscale.domains.spikes import WidenedTable, find_spikes
 from hscale.domains.supports import Support, bulk_range
 from hscale.domains.survey import Survey, marginal, quantiles
 from hscale.domains.tables import Chunk, Table
@@ -53,6 +54,13 @@ class DensityData:
         else:
             pairs = zip(cells, sample.points.T, strict=True)
             found, n = [recordings.from_bins(e, x, sample.ties) for e, x in pairs], survey.count
+
+        if cells is None and (spikes := find_spikes(sample, found, low, high)):
+            table = WidenedTable(table, spikes)
+            widened = table.reduce(partial(Survey.of, low=limits[0], high=limits[1]))
+            survey, sample = replace(widened, count=survey.count), widened.sample
+            for some in spikes:
+                found[some.axis] = Recording(found[some.axis].resolution)
 
         points, masses = survey.outline()
         frame, typical = _frame(

@@ -1,7 +1,9 @@
 """The candidate models of a density."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -13,6 +15,7 @@ from hscale.fits.carriers import Choice, choices
 from hscale.fits.density_data import DensityData
 from hscale.fits.options import Options
 from hscale.inference.designs import Design, Problem, most_modes, next_sizes
+from hscale.inference.hyperparameters import Laplace
 from hscale.inference.spectrum import Hyperprior, Spectrum
 from hscale.models.likelihood import Likelihood
 from hscale.models.quadrature import Quadrature
@@ -32,6 +35,8 @@ class DensityDesign(Design):
     choices: tuple[Choice, ...]
     limits: Array
     options: Options
+    averaging: Callable[[Array], Array] | None = None  # see `revised`
+    revisions: int = 0
 
     def build(self) -> Problem:
         axes = tuple(
@@ -40,7 +45,7 @@ class DensityDesign(Design):
         )
         quadrature = Quadrature(
             [
-                c.layout.nodal(axis, self.fineness, len(axes) > 1, c.support)
+                c.layout.nodal(axis, self.fineness, len(axes) > 1, c.support, self.averaging)
                 for axis, c in zip(axes, self.choices, strict=True)
             ]
         )
@@ -67,6 +72,8 @@ class DensityDesign(Design):
             (design,), (offset,) = axis.expand(nodes)
             designs.append(design)
             constant += self.measure.marginal(position).masses @ offset
+        if self.averaging is not None:
+            constant += self.measure.masses @ self.averaging(self.measure.nodes[0])
         return self.measure.sums(designs).ravel(), constant
 
     def _carriers_sd(self, axes: tuple[Axis, ...], shape: tuple[int, ...]) -> Array:
@@ -86,9 +93,29 @@ class DensityDesign(Design):
 
     def resized(self, wanted: Array, lengths: Array, shrink: bool) -> Self:
         sizes = next_sizes(
-            self.sizes, wanted, self.limits, most_modes(self.data.n, len(wanted)), shrink, self.options.dyadic
+            self.sizes,
+            wanted,
+            self.limits,
+            most_modes(self.data.n, len(wanted)),
+            shrink,
+            self.options.dyadic,
         )
         return self if sizes == self.sizes else replace(self, sizes=sizes)
+
+    def revised(self, laplace: Laplace) -> Self | None:
+        """A cell's count measures the density's mean over it, not its value at the centre.
+
+        Their ratio is taken from the fit so far, which generalises Sheppard's correction.
+        """
+        (axis, *others), support = self.problem.axes, self.choices[0].support
+        if others or not support.recording.discrete or self.revisions >= 3:
+            return None
+        averaging = partial(support.cell_averages, partial(_log_density, axis, laplace.mode.c))
+        nodes, masses = self.measure.nodes[0], np.abs(self.measure.masses)
+        change = averaging(nodes) - (self.averaging(nodes) if self.averaging else 0)
+        if self.data.n * np.cov(change, aweights=masses, ddof=0) < 0.1:
+            return None
+        return replace(self, averaging=averaging, revisions=self.revisions + 1, coarser=None)
 
     def part(self, coefficients: Array) -> tuple[Part, tuple[Array, ...]]:
         """Draws normalised as a density of the user's x, and panels that integrate them."""
@@ -103,6 +130,11 @@ class DensityDesign(Design):
         shift = self.data.frame.log_jacobian - quadrature.log_integral_of_columns(coefficients)
         part = Part(axes, coefficients.reshape(*quadrature.grid.shape, -1), shift)
         return part, tuple(c.layout.edges(axis, fineness, brief=d > 1) for axis, c in pairs)
+
+
+def _log_density(axis: Axis, c: Array, y: Array) -> Array:
+    (design,), (offset,) = axis.expand(y)
+    return design @ c + offset
 
 
 def density_designs(data: DensityData, options: Options) -> list[DensityDesign]:

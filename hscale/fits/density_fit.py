@@ -170,7 +170,7 @@ class DensityFit(Fit):
         def prepare(edges: Sequence[Array]) -> Callable[[Array], Array]:
             nodes, weights = self._distribution.rule(edges)
             x = natural_points(self.field.frame.restore(mesh(nodes)), self.view.columns)
-            return lambda theta: np.array([function(x, weights, f) for f in exp_in_place(theta.T)])
+            return lambda theta: np.array([function(x, weights, f) for f in exp_in_place(theta)])
 
         return self._distribution.reduce(prepare)
 

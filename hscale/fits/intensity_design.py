@@ -17,7 +17,7 @@ from hscale.inference.spectrum import Hyperprior, Spectrum
 from hscale.models.likelihood import Likelihood
 from hscale.models.quadrature import Quadrature
 
-_HYPERPRIOR = Hyperprior(sigma=(0.5, 1.6), length=(0.2, 1.0), excess=(1.5, 1.0))
+_HYPERPRIOR = Hyperprior(sigma=(0.35, 1.9), length=(0.25, 0.9), excess=(1.5, 1.0), absent=0.5)
 _INTERCEPT_SD = 3.0  # about the log of the mean intensity
 _EFFECT_SD = 2.5  # for a change of one standard deviation, or of category
 
@@ -91,7 +91,12 @@ class IntensityDesign(Design):
         stretch = (1 - 2 * np.array(self.margins)) / (1 - 2 * np.array(margins))
         same = tuple(np.maximum(np.round(self.sizes * stretch), 4).astype(int).tolist())
         sizes = next_sizes(
-            same, wanted, self._limits(margins), most_modes(self.data.n, len(wanted)), shrink, self.options.dyadic
+            same,
+            wanted,
+            self._limits(margins),
+            most_modes(self.data.n, len(wanted)),
+            shrink,
+            self.options.dyadic,
         )
         if sizes == same and (stretch <= 1).all() and stretch.prod() > 0.5:
             return self

@@ -59,7 +59,9 @@ class SignalFit(Fit):
 
         figure = plot_function_and_slope(self.signal, checks.probability("level", level))
         if data is not None and len(self.names) == 1:
-            t = self.view.columns[0].for_plot(read_points("data", data[0], self.view.columns)[0][:, 0])
+            t = self.view.columns[0].for_plot(
+                read_points("data", data[0], self.view.columns)[0][:, 0]
+            )
             figure.axes[0].plot(t, checks.floats("data", data[1]), ".", c="0.55", ms=3, zorder=1)
         return figure
 
@@ -67,10 +69,18 @@ class SignalFit(Fit):
         frame = self.field.frame
         title = f"Signal {self.name} over {', '.join(self.names)}, from {self.count:,.0f} samples"
         rows = [
-            (c.name, f"{c.text(low)} to {c.text(high)}" + f"; slopes per {c.unit}" * (c.kind != "number"))
-            for c, low, high in zip(frame.columns, self.view.window.low, self.view.window.high, strict=True)
+            (
+                c.name,
+                f"{c.text(low)} to {c.text(high)}"
+                + f"; slopes per {c.unit}" * (c.kind != "number"),
+            )
+            for c, low, high in zip(
+                frame.columns, self.view.window.low, self.view.window.high, strict=True
+            )
         ]
-        noise = interval_text(self.noise) if np.ptp(self.noise) else f"{self.noise[0]:.4g}, as given"
+        noise = (
+            interval_text(self.noise) if np.ptp(self.noise) else f"{self.noise[0]:.4g}, as given"
+        )
         return title, [*rows, ("noise sd", noise)]
 
 
@@ -124,13 +134,21 @@ def fit_signal(
     name = "signal" if name in (None, "") or hasattr(y, "rechunk") else str(name)
     if noise is not None and weights is not None:
         raise ValueError("noise and weights both give the samples' precisions; give one of them")
-    extras = {"y": y, "counts": counts, "weights": weights, "noise": noise if np.ndim(noise) else None}
+    extras = {
+        "y": y,
+        "counts": counts,
+        "weights": weights,
+        "noise": noise if np.ndim(noise) else None,
+    }
     if not is_dask(t) and np.ndim(y) > 1 and np.shape(y)[1:] != (1,):
         t, extras = _flatten_grid(t, np.shape(y), extras)
     table = open_table("t", t, time_unit, "t", **extras)
     d = len(table.columns)
     options = Options.read(d, basis, alpha, draws, threads, progress, rng)
-    (low, high), wraps = read_box("bounds", bounds, table.columns, False), read_periodic(periodic, d)
+    (low, high), wraps = (
+        read_box("bounds", bounds, table.columns, False),
+        read_periodic(periodic, d),
+    )
     if not np.isfinite([low[wraps], high[wraps]]).all():
         raise ValueError("bounds must give both ends of a periodic axis, such as (0, 24)")
     if noise is not None and not np.ndim(noise):
@@ -149,14 +167,20 @@ def fit_signal(
         count = options.draws if draws or size < 2**13 else 400
         checks.check_memory(size * count, f"draws={count} of {size} coefficients", "ask for fewer")
         bar.set_description("sampling", refresh=False)
-        outcome = Outcome.of([learned], conjugate_pool(centre, count, options.rng, each, bar), count)
+        outcome = Outcome.of(
+            [learned], conjugate_pool(learned, count, options.rng, each, bar), count
+        )
     spread = 0 if known else math.sqrt(np.linalg.inv(centre.derivatives[1])[-1, -1])
     noises = data.scale * centre.noise * np.exp(spread * options.rng.standard_normal(count))
     view = View(table.columns, Window(data.frame.low, data.frame.high))
-    return SignalFit(_field(data, outcome), view, outcome.record, data.n, threads, progress, name, noises)
+    return SignalFit(
+        _field(data, outcome), view, outcome.record, data.n, threads, progress, name, noises
+    )
 
 
-def _flatten_grid(t: Any, shape: tuple[int, ...], extras: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+def _flatten_grid(
+    t: Any, shape: tuple[int, ...], extras: dict[str, Any]
+) -> tuple[Any, dict[str, Any]]:
     """Rows for values on a grid."""
     named = t if isinstance(t, dict) else {f"t{i + 1}": axis for i, axis in enumerate(t[:4])}
     if [np.shape(axis) for axis in named.values()] != [(size,) for size in shape]:
@@ -179,11 +203,19 @@ def _field(data: SignalData, outcome: Outcome) -> Field:
     frame = replace(frame, low=frame.low - margins * width, high=frame.high + margins * width)
     layers = []
     for axis in np.flatnonzero(~frame.periodic):
-        centres = [np.array([frame.low[i], frame.high[i]][: 1 + (i == axis)]) for i in range(frame.d)]
+        centres = [
+            np.array([frame.low[i], frame.high[i]][: 1 + (i == axis)]) for i in range(frame.d)
+        ]
         values = (1 + 2 * margins[axis]) * np.array([-1, 1]).reshape([len(c) for c in centres])
         layers.append(Layer(frame.columns[axis].name, values, tuple(centres), smooth=True))
     series = series.reshape(*shape, -1)
     series = series.astype(series.dtype if 1e-20 < data.scale < 1e20 else float, copy=False)
     series *= data.scale
     part = Part(axes, series, np.full(series.shape[-1], data.line[0]))
-    return Field(frame, (part,), outcome.order, tuple(layers), data.line[1:, None] + data.scale * slopes.astype(float))
+    return Field(
+        frame,
+        (part,),
+        outcome.order,
+        tuple(layers),
+        data.line[1:, None] + data.scale * slopes.astype(float),
+    )

@@ -23,13 +23,21 @@ def _observed(chunk: Chunk) -> tuple[Array, Array, Array, Array]:
     if np.isinf(y).any():
         raise ValueError(f"y has {np.isinf(y).sum()} infinite value(s); mark a gap with NaN")
     rows = np.flatnonzero(~np.isnan(y)) if np.isnan(y).any() else slice(None)
-    y, precision = y[rows], extras["weights"][rows] if "weights" in extras else np.ones(len(y[rows]))
+    y, precision = (
+        y[rows],
+        extras["weights"][rows] if "weights" in extras else np.ones(len(y[rows])),
+    )
     if "noise" in extras:
         noise = extras["noise"][rows]
         if not ((noise > 1e-150) & (noise < 1e150)).all():
             raise ValueError("noise must be positive and finite wherever y is observed")
         precision = noise**-2
-    return chunk.points[rows], y, extras["counts"][rows] if "counts" in extras else np.ones(len(y)), precision
+    return (
+        chunk.points[rows],
+        y,
+        extras["counts"][rows] if "counts" in extras else np.ones(len(y)),
+        precision,
+    )
 
 
 @dataclass(frozen=True)
@@ -103,7 +111,9 @@ class SignalData:
             raise ValueError("y is empty, or all of it is NaN")
         low, high = np.where(np.isinf([low, high]), [outline.low, outline.high], [low, high])
         points, masses = survey.outline()
-        distinct = np.array([len(np.unique(column)) for column in survey.sample.points.T[:-1]], float)
+        distinct = np.array(
+            [len(np.unique(column)) for column in survey.sample.points.T[:-1]], float
+        )
         for column, count, width in zip(table.columns, distinct, high / 2 - low / 2, strict=True):
             if count < 2:
                 raise ValueError(f"t has no spread: y is observed at one value of {column.name!r}")
@@ -119,11 +129,17 @@ class SignalData:
         line = np.linalg.lstsq(design.T * root[:, None], (y - y[0]) * root, 1e-8)[0]
         residual = (y - y[0] - line @ design) * root
         top = np.abs(residual).max()
-        scale = max(top * np.linalg.norm(residual / (top or 1)), 1e-9 * np.ptp(y), 1e-13 * abs(y[0]))
+        # A line through hardly more points than it has parameters says little of the scale.
+        least = 0.1 ** np.clip(len(y) - len(line), 0, 9)
+        scale = max(
+            top * np.linalg.norm(residual / (top or 1)), least * np.ptp(y), 1e-13 * abs(y[0])
+        )
         line[0] += y[0]
         mean_precision = outline.precision[0] / survey.count
         log_precision = outline.precision[1] - survey.count * math.log(mean_precision)
-        return cls(table, frame, survey.count, line, scale or 1.0, mean_precision, log_precision, distinct)
+        return cls(
+            table, frame, survey.count, line, scale or 1.0, mean_precision, log_precision, distinct
+        )
 
     def sums(self, axes: Sequence[Axis]) -> Sums:
         """One pass."""
@@ -156,7 +172,12 @@ def _trend(frame: Frame, y: Array, first: Array | float) -> Array:
 
 
 def _sums(
-    frame: Frame, line: Array, scale: float, mean_precision: float, axes: tuple[Axis, ...], chunk: Chunk
+    frame: Frame,
+    line: Array,
+    scale: float,
+    mean_precision: float,
+    axes: tuple[Axis, ...],
+    chunk: Chunk,
 ) -> Sums:
     points, values, counts, precision = _observed(chunk)
     y = np.clip(frame.standardise(points), 0, 1)
@@ -171,6 +192,8 @@ def _sums(
     plain = Scale(bases)
     gram, step = np.zeros((plain.size, plain.size)), max(1, 2**22 // plain.size)
     for i in range(0, len(t), step):
-        design = plain.design(t[i : i + step], (0,) * plain.d) * np.sqrt(weighted[0, i : i + step, None])
+        design = plain.design(t[i : i + step], (0,) * plain.d) * np.sqrt(
+            weighted[0, i : i + step, None]
+        )
         gram += design.T @ design
     return Sums(plain.weighted_sums(t, weighted), moments, gram)

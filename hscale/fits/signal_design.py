@@ -19,7 +19,9 @@ from hscale.inference.hyperparameters import Laplace
 from hscale.inference.spectrum import Hyperprior, Spectrum
 from hscale.models.regression import Precision
 
-_HYPERPRIOR = Hyperprior(sigma=(0.7, 2.2), length=(0.2, 1.3), excess=(3.5, 0.9), most_sigma=100)
+_HYPERPRIOR = Hyperprior(
+    sigma=(0.6, 2.3), length=(0.25, 1.0), excess=(4, 0.6), most_sigma=100, absent=0.5
+)
 _TREND_SD = 3.0
 _SUMMED = (2048, 128, 32)  # functions on each axis that a pass sums, to spare further passes
 _MOST_DENSE = 4096  # functions of a wavelet basis, whose Gram matrix is summed whole
@@ -39,14 +41,19 @@ class SignalDesign(Design):
     def axes(self, sizes: Array | tuple[int, ...]) -> tuple[Axis, ...]:
         """The axes, with bases of these sizes."""
         parts = zip(sizes, self.data.frame.periodic, self.margins, strict=True)
-        return tuple(Axis(self.options.axis_basis(int(k), p), Warp(m, 1 - 2 * m)) for k, p, m in parts)
+        return tuple(
+            Axis(self.options.axis_basis(int(k), p), Warp(m, 1 - 2 * m)) for k, p, m in parts
+        )
 
     def sums(self, sizes: Array | tuple[int, ...]) -> Sums:
         """Sums that serve for these sizes."""
         if self.options.dyadic:
             return self.data.sums(self.axes(sizes))
         if self.margins not in self.passes or (self.passes[self.margins][0] < sizes).any():
-            ample = np.minimum(np.maximum(_SUMMED[len(sizes) - 1], np.multiply(sizes, 4 ** (1 / len(sizes)))), self.limits(self.margins))
+            ample = np.minimum(
+                np.maximum(_SUMMED[len(sizes) - 1], np.multiply(sizes, 4 ** (1 / len(sizes)))),
+                self.limits(self.margins),
+            )
             ample = np.maximum(ample.astype(int), sizes)
             self.passes.clear()
             self.passes[self.margins] = ample, self.data.sums(self.axes(ample))
@@ -88,16 +95,21 @@ class SignalDesign(Design):
         most = _MOST_DENSE ** (1 / d) + 1e-6 if self.options.dyadic else (2**18, 1024, 128)[d - 1]
         return np.minimum(within * (1.5 if self.options.dyadic else 1), most)
 
-    def resized(self, wanted: Array, lengths: Array, shrink: bool) -> Self:
-        share = 1 - 2 * np.array(self.margins)
-        within = np.array(self.sizes) * share
-        coming = within * np.clip(1.15 * wanted, 0.3, 2.5)
+    def margins_for(self, lengths: Array, within: Array) -> tuple[float, ...]:
+        """Margins for these correlation lengths, with this many functions across the data."""
         # Past the size of a dense factor, each function that lives in a margin slows the solver.
-        room = (32, 6, 3)[len(share) - 1] / coming if coming.prod() > 2000 else np.ones(len(share))
-        margins = tuple(
+        room = (
+            (16, 6, 3)[len(within) - 1] / within if within.prod() > 1100 else np.ones(len(within))
+        )
+        return tuple(
             m and min(margin_for(2 * length), 2.0 ** math.floor(math.log2(most)))
             for m, length, most in zip(self.margins, lengths, room, strict=True)
         )
+
+    def resized(self, wanted: Array, lengths: Array, shrink: bool) -> Self:
+        share = 1 - 2 * np.array(self.margins)
+        factors = np.clip(1.15 * wanted, 0.3 if shrink else 1, 2.5)
+        margins = self.margins_for(lengths, self.sizes * share * factors)
         stretch = share / (1 - 2 * np.array(margins))
         same = tuple(np.maximum(np.round(self.sizes * stretch), 4).astype(int).tolist())
         most = (2**18, 2**17, 2**15)[len(share) - 1]
@@ -107,7 +119,7 @@ class SignalDesign(Design):
         return replace(self, sizes=sizes, margins=margins)
 
     def missed_frequencies(self, fit: Conjugate) -> Array | None:
-        """The highest frequency on each axis at which the residuals plainly hold a wave."""
+        """The frequency on each axis of the strongest wave that the residuals plainly hold."""
         d = len(self.sizes)
         reach = np.minimum(self.limits(self.margins), (2**17, 256, 40)[d - 1]).astype(int)
         if self.options.dyadic or (reach < self.sizes).any():
@@ -120,11 +132,12 @@ class SignalDesign(Design):
         precision = Precision(wide, fit.noise)
         residual = wide.sums / fit.noise**2 - precision.product(embedded[None])[0]
         squares = (residual**2 / np.maximum(precision.diagonal, 1e-300))[: math.prod(wide.shape)]
-        waves = np.argwhere(squares.reshape(wide.shape) > 3 * math.log(squares.size) + 8)
-        if not len(waves):
+        if squares.max() < 3 * math.log(squares.size) + 8:
             return None
         strongest = np.unravel_index(np.argmax(squares), wide.shape)
-        return np.array([a.basis.frequencies[k] * a.warp.factor for a, k in zip(axes, strongest, strict=True)])
+        return np.array(
+            [a.basis.frequencies[k] * a.warp.factor for a, k in zip(axes, strongest, strict=True)]
+        )
 
 
 def least_noise(n: float) -> float:
@@ -137,7 +150,9 @@ def learn_signal(
 ) -> Learned:
     """Learn from a smooth start, and again from any faster wave that was taken for noise."""
     d = data.frame.d
-    margins = tuple(0 if wraps else 1 / 8 if options.dyadic else 1 / 4 for wraps in data.frame.periodic)
+    margins = tuple(
+        0 if wraps else 1 / 8 if options.dyadic else 1 / 4 for wraps in data.frame.periodic
+    )
     design = SignalDesign(
         name="a line and a series",
         sizes=(),
@@ -154,7 +169,9 @@ def learn_signal(
     best = None
     for _ in range(4):
         limits = design.limits(design.margins)
-        sizes = tuple(options.first_size(k) for k in np.minimum(wanted, limits / (1 + options.dyadic / 2)))
+        sizes = tuple(
+            options.first_size(k) for k in np.minimum(wanted, limits / (1 + options.dyadic / 2))
+        )
         (learned,) = learn([replace(design, sizes=sizes, guess=guess, generation=0)], tick)
         if best is not None and learned.log_evidence < best.log_evidence:
             break
@@ -168,7 +185,8 @@ def learn_signal(
         guess[: d + 1] = math.log(max(fit.noise, math.exp(fit.phi[0]) / 3)), *np.log(2 / top)
         if noise is None:
             guess[-1] = fit.phi[-1] - 0.7
-        design = best.design.resized(3 * top / fit.spectrum.tops, 2 / top, False)
-        wanted = 3 * top / np.pi / (1 - 2 * np.array(design.margins))
+        within = np.minimum(3 * top / np.pi, data.distinct)
+        design = replace(design, margins=design.margins_for(2 / top, within))
+        wanted = within / (1 - 2 * np.array(design.margins))
     assert best is not None
     return best

@@ -6,13 +6,15 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+from scipy.special import exprel
 
 from hscale._core.chains import SEED_WORDS, standard_normals
 from hscale.checks import Array
 from hscale.inference import evidence
+from hscale.inference.designs import Learned
 from hscale.inference.ensemble import CHAINS, Pool, allocate, interleave, storage
-from hscale.inference.hessian import Factor, Hessian
-from hscale.inference.hyperparameters import Laplace, surround
+from hscale.inference.hessian import Deflated, Factor, Hessian
+from hscale.inference.hyperparameters import Laplace
 from hscale.inference.krylov import conjugate_gradients
 from hscale.inference.mode import Mode
 from hscale.inference.spectrum import Spectrum
@@ -22,6 +24,7 @@ from hscale.runtime import Mapper
 
 _SEARCH_HEAD = 1300
 _DRAWING_HEAD = 3200
+_DEFLATED = 48
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,9 +43,15 @@ class Conjugate(Laplace):
         noise, sd = known or math.exp(phi[-1]), spectrum.sd(phi)
         hessian = Hessian(Precision(regression, noise), sd)
         free = np.flatnonzero(sd)
-        factor = Factor(hessian, free if len(free) <= _SEARCH_HEAD else hessian.informed(1e-2, _SEARCH_HEAD))
+        if len(free) <= _SEARCH_HEAD:
+            factor = Factor(hessian, free)
+        elif len(regression.shape) == 1:
+            factor = Deflated(hessian, hessian.informed(0, 32), _DEFLATED)
+        else:
+            factor = Factor(hessian, hessian.informed(1e-2, _SEARCH_HEAD))
         target = sd * regression.sums[None] / noise**2
-        (u,), _ = conjugate_gradients(hessian.product, factor.solve, target, 1e-10)
+        tolerance = 0.01 * noise / math.sqrt(regression.squares + noise**2)  # in posterior sds
+        (u,), _ = conjugate_gradients(hessian.product, factor.solve, target, tolerance)
         fit = regression.squares / noise**2 - u @ (2 * target[0] - hessian.product(u[None])[0])
         mode = Mode(regression, u, -regression.n * math.log(noise) - fit / 2, hessian, factor)
         return cls(spectrum, phi, mode, regression, known, max(fit - u @ u, 0))
@@ -72,11 +81,14 @@ class Conjugate(Laplace):
         solved = conjugate_gradients(self.mode.hessian.product, self.factor.solve, rows, 0.03)[0]
         information = 2 * rows @ (rows - solved).T
         if not self.known:
-            gradient[-1] = self.misfit - (self.regression.n - self.freedom.sum())
+            spare, misfit = max(self.regression.n - self.freedom.sum(), 1e-3), self.misfit + 1e-3
+            gradient[-1] = misfit - spare
             information[-1] = information[:, -1] = -2 * rows @ solved[-1]
-            information[-1, -1] += 2 * self.misfit
-            # Far from the best noise the average information overstates how far it is safe to go.
-            information[-1, -1] = max(information[-1, -1], 0) + abs(gradient[-1])
+            # With this in place of 2 · misfit, a step alone in σ lands where misfit = spare.
+            secant = 2 * spare * exprel(math.log(misfit / spare))
+            information[-1, -1] = max(information[-1, -1] + secant, 0.3 * secant)
+            values, vectors = np.linalg.eigh(information)
+            information = (vectors * np.abs(values)) @ vectors.T
         return self.spectrum.with_hyperprior(self.phi, gradient, information)
 
 
@@ -90,22 +102,31 @@ def _draw(mode: Mode, factor: Factor, task: tuple[Array, Array]) -> int:
 
 
 def conjugate_pool(
-    centre: Conjugate, draws: int, rng: np.random.Generator, each: Mapper, bar: Any
+    learned: Learned, draws: int, rng: np.random.Generator, each: Mapper, bar: Any
 ) -> Pool:
     """Independent draws at the nodes around the most probable φ."""
-    nodes, weights = surround(centre, Conjugate.moved, centre.spectrum.limits, centre.factor.exact)
+    nodes, weights = learned.nodes(lambda: bar.update(0))
     counts = CHAINS * allocate(math.ceil(draws / CHAINS), weights)
-    size, starts = len(centre.mode.u), np.cumsum(counts) - counts
+    size, starts = len(learned.laplace.mode.u), np.cumsum(counts) - counts
     store, step = storage(size, counts.sum()), max(4, 2**17 // size)
     bar.total = bar.n + int(counts.sum())
     for node, start, count in zip(nodes, starts, counts, strict=True):
         free = np.flatnonzero(node.mode.sd)
-        dense = count and not node.factor.exact and len(free) <= _DRAWING_HEAD
+        dense = (
+            count
+            and type(node.factor) is Factor
+            and not node.factor.exact
+            and len(free) <= _DRAWING_HEAD
+        )
         factor = Factor(node.mode.hessian, free) if dense else node.factor
-        parts = [store[:, i : min(i + step, start + count)] for i in range(start, start + count, step)]
+        parts = [
+            store[:, i : min(i + step, start + count)] for i in range(start, start + count, step)
+        ]
         seeds = rng.integers(2**64, size=(len(parts), SEED_WORDS), dtype=np.uint64)
         for done in each(partial(_draw, node.mode, factor), zip(parts, seeds, strict=True)):
             bar.update(done)
-    blocks = [a + np.arange(n).reshape(CHAINS, -1) for a, n in zip(starts, counts, strict=True) if n]
+    blocks = [
+        a + np.arange(n).reshape(CHAINS, -1) for a, n in zip(starts, counts, strict=True) if n
+    ]
     phi = np.repeat([node.phi for node in nodes], counts, axis=0).T
     return Pool([store], [phi], interleave(blocks), {}, Diagnostics.of_independent(draws))

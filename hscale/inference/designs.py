@@ -11,7 +11,7 @@ import numpy as np
 
 from hscale.checks import Array
 from hscale.domains.axes import Axis
-from hscale.inference.hyperparameters import Laplace, climb, log_volume
+from hscale.inference.hyperparameters import Laplace, climb, log_volume, surround
 from hscale.inference.quadrature_check import laplace_error, quadrature_error
 from hscale.inference.spectrum import Spectrum
 
@@ -55,6 +55,10 @@ class Design(ABC):
     def problem(self) -> Problem:
         """The result of `build`."""
         return self.build()
+
+    def revised(self, laplace: Laplace) -> Self | None:
+        """A design with whatever else depends on the fit brought up to date, if that matters."""
+        return None
 
     @property
     def first_guess(self) -> Array:
@@ -148,10 +152,43 @@ class Learned:
         return cls(design, point, _successor(design, point, True))
 
     @cached_property
+    def _cases(self) -> list[tuple[Laplace, float]]:
+        """The mode with a series and, if it is a contender, without, with their log evidences."""
+        laplace, spectrum = self.laplace, self.laplace.spectrum
+        present = laplace.value + log_volume(laplace, spectrum.spread)
+        if not (len(laplace.phi) and spectrum.absent):
+            return [(laplace, present)]
+        cases = [(laplace, present + math.log1p(-spectrum.absent))]
+        if laplace.freedom[spectrum.series].sum() < 25:
+            phi, own = laplace.phi.copy(), slice(spectrum.series_parameters)
+            phi[own] = spectrum.mean[own]
+            phi[0] = spectrum.limits[0, 0]
+            bare = laplace.moved(phi)
+            # Its evidence has no hyperprior on the series, and integrates over the noise alone.
+            noise = (laplace.derivatives[1].diagonal() * spectrum.spread**2)[own.stop :]
+            penalty = ((phi[0] - spectrum.mean[0]) / spectrum.spread[0]) ** 2 - np.log(noise).sum()
+            cases.append((bare, bare.value + penalty / 2 + math.log(spectrum.absent)))
+        return cases
+
+    @cached_property
     def log_evidence(self) -> float:
         """Of the user's data, with the hyperparameters integrated out."""
-        volume = log_volume(self.laplace, self.laplace.spectrum.spread)
-        return self.laplace.value + volume + self.design.problem.constant
+        evidence = np.logaddexp.reduce([evidence for _, evidence in self._cases])
+        return float(evidence + self.design.problem.constant)
+
+    def nodes(self, tick: Callable[[], object]) -> tuple[list[Laplace], Array]:
+        """Values of φ that stand for its posterior, and their weights."""
+
+        def move(point: Laplace, phi: Array) -> Laplace:
+            tick()
+            return point.moved(phi)
+
+        # With many degrees of freedom, φ's posterior is narrow and all but Gaussian.
+        weigh = self.laplace.freedom.sum() < 200
+        nodes, weights = surround(self.laplace, move, self.laplace.spectrum.limits, weigh)
+        evidence = np.array([evidence for _, evidence in self._cases])
+        present, *absent = np.exp(evidence - np.logaddexp.reduce(evidence))
+        return nodes + [point for point, _ in self._cases[1:]], np.append(present * weights, absent)
 
     @property
     def prospect(self) -> float:
@@ -180,7 +217,7 @@ def _successor(design: Design, laplace: Laplace, final: bool) -> Design | None:
         error = laplace_error(laplace.mode, laplace.factor, design.finer.problem.likelihood)
         if error > QUADRATURE_NATS[d - 1] * (1 if final else 5):
             return design.finer
-    return None
+    return design.revised(laplace) if final else None
 
 
 def learn(designs: Sequence[Design], tick: Callable[[], object]) -> list[Learned]:

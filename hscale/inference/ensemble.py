@@ -9,7 +9,7 @@ import numpy as np
 
 from hscale.checks import Array
 from hscale.inference.designs import Learned
-from hscale.inference.hyperparameters import Laplace, surround
+from hscale.inference.hyperparameters import Laplace
 from hscale.inference.preconditioner import Preconditioner, preconditioner
 from hscale.inference.sampler import Sampler
 from hscale.posterior.diagnostics import Diagnostics, probe_points
@@ -108,11 +108,6 @@ def _monitors(laplace: Laplace) -> Array:
 
 def _nodes(candidates: Sequence[Learned], bar: Any) -> tuple[list[tuple[int, Laplace]], Array]:
     """Each node worth running, with its model's index, and their weights."""
-
-    def move(point: Laplace, phi: Array) -> Laplace:
-        bar.update(0)
-        return point.moved(phi)
-
     evidence = np.array([candidate.log_evidence for candidate in candidates])
     shares = np.exp(evidence - np.logaddexp.reduce(evidence))
     nodes, weights = [], []
@@ -121,12 +116,8 @@ def _nodes(candidates: Sequence[Learned], bar: Any) -> tuple[list[tuple[int, Lap
             continue
         points, within = [candidate.laplace], np.ones(1)
         if share > 0.25:
-            # With many degrees of freedom, φ's posterior is narrow and all but Gaussian.
-            centre = candidate.laplace
-            points, within = surround(
-                centre, move, centre.spectrum.limits, centre.freedom.sum() < 200
-            )
-        kept = share * within >= min(_LEAST_WEIGHT, share * within.max())
+            points, within = candidate.nodes(lambda: bar.update(0))
+        kept = share * within >= min(_LEAST_WEIGHT / 2, share * within.max())
         nodes += [(model, point) for point, keep in zip(points, kept, strict=True) if keep]
         weights += list(share * within[kept] / within[kept].sum())
     return nodes, np.array(weights) / sum(weights)

@@ -104,3 +104,46 @@ class Factor:
         """sd W for the sampler, still open to a correction of low rank."""
         batched = len(self.hessian.curvature.quadrature.axes) == 1
         return partial(Root, self.hessian.sd * self.scaling, batched, self.head, self.triangle)
+
+
+class Deflated(Factor):
+    """A factor that is also exact in up to `rank` directions where the plain one is furthest off.
+
+    It suits an H that is near its diagonal but for a few gaps in the data, such as the margins.
+    """
+
+    def __init__(self, hessian: Hessian, head: Array, rank: int) -> None:
+        super().__init__(hessian, head)
+
+        def whitened(rows: Array) -> Array:
+            return Factor.whiten(self, hessian.product(Factor.whiten(self, rows)), transposed=True)
+
+        basis = np.random.default_rng(0).standard_normal((rank, len(hessian.sd)))
+        for _ in range(2):
+            basis = basis - whitened(basis)
+            for _ in range(2):  # orthonormalise, dropping directions that rounding has lost
+                values, vectors = np.linalg.eigh(basis @ basis.T)
+                kept = values > 1e-12 * values[-1]
+                basis = (vectors[:, kept] / np.sqrt(values[kept])).T @ basis
+        values, vectors = np.linalg.eigh(whitened(basis) @ basis.T)
+        kept = np.abs(values - 1) > 0.02
+        self._values, self._directions = np.maximum(values[kept], 1e-14), vectors.T[kept] @ basis
+
+    def _stretch(self, rows: Array, power: float) -> Array:
+        return rows + (rows @ self._directions.T * (self._values**power - 1)) @ self._directions
+
+    def solve(self, rows: Array) -> Array:
+        return super().whiten(self._stretch(super().whiten(rows, transposed=True), -1))
+
+    def whiten(self, rows: Array, transposed: bool = False) -> Array:
+        if transposed:
+            return self._stretch(super().whiten(rows, transposed=True), -0.5)
+        return super().whiten(self._stretch(rows, -0.5))
+
+    @property
+    def log_determinant(self) -> float:
+        return super().log_determinant + float(np.log(self._values).sum())
+
+    @property
+    def variances(self) -> Array:
+        return super().variances + (1 / self._values - 1) @ super().whiten(self._directions) ** 2

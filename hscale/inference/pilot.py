@@ -43,7 +43,8 @@ class Pilot:
         first, last = support.bulk
         edges = support.edges(int(min(14 + 1.5 * support.n ** (1 / 3), 100)))
         beyond = (last - first) * np.array([0.03, 0.1, 0.3, 0.8, 2])
-        edges = np.r_[edges[(first <= edges) & (edges <= last)], first - beyond, last + beyond]
+        near = (first - beyond[0] < edges) & (edges < last + beyond[0])
+        edges = np.r_[edges[near], first - beyond, last + beyond]
         self.edges = np.unique(np.clip(edges, support.low, support.high))
         self.resolution = support.recording.resolution
 
@@ -118,7 +119,11 @@ class Pilot:
         """The normal mixture with the best evidence, found by adding one component at a time."""
         cumulative = np.cumsum(np.maximum(self.masses, 0))
         centres = self.nodes[np.searchsorted(cumulative, np.linspace(0.01, 0.99, 40) * self.n)]
-        means, sds = (a.ravel() for a in np.meshgrid(centres, [0.03, 0.07, 0.16, 0.4, 1.2]))
+        # Widths follow the data's local spread, which clusters far apart make much less than 1.
+        unit = np.clip(40 * np.median(np.diff(centres)), 1e-6, 1)
+        means, sds = (
+            a.ravel() for a in np.meshgrid(centres, unit * np.array([0.03, 0.07, 0.16, 0.4, 1.2]))
+        )
         bumps = np.exp(np.maximum(-0.5 * ((self.nodes[:, None] - means) / sds) ** 2, -50))
         bumps /= self.weights @ bumps
         best = current = normal
@@ -138,7 +143,7 @@ class Pilot:
     def _additions(
         self, current: Fitted[NormalMixture], bumps: Array, means: Array, sds: Array
     ) -> tuple[list[NormalMixture], float]:
-        """Two ways to add a component, and the larger of their χ² score statistics."""
+        """Ways to add a component, and the largest of their χ² score statistics."""
         components = current.family.components
         log_density, shares, r = current.family.shares(self.nodes)
         counts, log_mass = self.expected(log_density)
@@ -171,7 +176,20 @@ class Pilot:
         pair = components[:, [j]] + np.array([[-0.7, -0.7], *halves])
         split = np.c_[np.delete(components, j, axis=1), pair]
 
-        for parameters in (added, split):
+        options = [added, split]
+        if misfit[j] > 0.07 * sizes[j]:  # nothing like a normal: cut it in two at its mean
+            sides = np.maximum(self.masses, 0) * shares[:, j] * np.array([r[:, j] < 0, r[:, j] > 0])
+            totals = sides.sum(axis=1) + 1e-9
+            centres = sides @ self.nodes / totals
+            variances = np.vecdot(sides, (self.nodes - centres[:, None]) ** 2) / totals + 1e-24
+            pair = [
+                components[0, j] + np.log(totals / totals.sum()),
+                centres,
+                np.log(variances) / 2,
+            ]
+            options.append(np.c_[split[:, :-2], pair])
+
+        for parameters in options:
             parameters[0] -= parameters[0].mean()
-        starts = [NormalMixture(parameters.ravel()) for parameters in (added, split)]
+        starts = [NormalMixture(parameters.ravel()) for parameters in options]
         return starts, max(z[i] ** 2, 2 * misfit[j])

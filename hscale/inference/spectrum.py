@@ -31,6 +31,7 @@ class Hyperprior:
     least_alpha: float = 1.0
     alpha: float | None = None
     most_sigma: float | None = None
+    absent: float = 0.0  # the prior probability that there is no series at all
     noise: tuple[float, float] | None = None  # of a signal's noise, if that is unknown
 
     def moments(self, d: int) -> tuple[Array, Array]:
@@ -79,7 +80,7 @@ class Spectrum:
         effects: Sequence[float] | Array = (),
     ) -> None:
         self.frequencies, self.d, self._alpha = frequencies, len(frequencies), hyperprior.alpha
-        self._least_alpha = hyperprior.least_alpha
+        self._least_alpha, self.absent = hyperprior.least_alpha, hyperprior.absent
         index = np.indices([len(omega) for omega in frequencies]).reshape(self.d, -1)[:, 1:]
         self.series = np.ravel_multi_index(tuple(index), fixed.shape)
         self._squares = np.array([w[i] ** 2 for w, i in zip(frequencies, index, strict=True)])
@@ -91,6 +92,11 @@ class Spectrum:
             # A prior with a shorter length would be cut off by the basis, not by itself.
             self.limits[0, 1 : self.d + 1] = np.log((2 + self.d) / self.tops)
             self.limits[1, 0] = math.log(hyperprior.most_sigma or MOST_SIGMA[self.d - 1])
+
+    @property
+    def series_parameters(self) -> int:
+        """How many entries of φ describe the series."""
+        return self.d + (1 if self._alpha else 2)
 
     def alpha(self, phi: Array) -> float:
         """The regularity."""
@@ -141,6 +147,9 @@ class Spectrum:
     ) -> tuple[Array, Array]:
         """The gradient and information of φ's log posterior, from those of the log evidence."""
         curvature = self.spread**-2
+        if gradient[0] < 0:  # a series that finds nothing costs evidence in proportion to sigma²
+            own = gradient * (np.arange(len(phi)) <= self.d)
+            information = information + 2 * np.outer(own, own) / max(-own[0], np.abs(own).max())
         if not self._alpha:  # the evidence is nearly quadratic in alpha, not in its log excess
             curvature[self.d + 1] += max(-gradient[self.d + 1], 0)
         return gradient - (phi - self.mean) / self.spread**2, information + np.diag(curvature)

@@ -22,9 +22,14 @@ class HarmonicGram:
     """
 
     def __init__(self, bases: Sequence[HarmonicBasis], doubled_sums: Array) -> None:
-        rules = [(basis.uniform(size), size) for basis, size in zip(bases, doubled_sums.shape, strict=True)]
+        rules = [
+            (basis.uniform(size), size)
+            for basis, size in zip(bases, doubled_sums.shape, strict=True)
+        ]
         self._quadrature = Quadrature([rule for rule, _ in rules])
-        doubled = Quadrature([type(b)(size).uniform(size) for b, (_, size) in zip(bases, rules, strict=True)])
+        doubled = Quadrature(
+            [type(b)(size).uniform(size) for b, (_, size) in zip(bases, rules, strict=True)]
+        )
         masses = doubled.values(doubled_sums.reshape(1, -1)) / doubled.grid.node_count
         self._masses = masses.reshape(doubled.grid.nodes)
 
@@ -96,7 +101,9 @@ class Precision:
     def product(self, rows: Array) -> Array:
         """F times each row."""
         border, modes = self._regression.border, self._modes
-        series = self._regression.gram.product(rows[:, :modes]) + rows[:, modes:] @ border[:, :modes]
+        series = (
+            self._regression.gram.product(rows[:, :modes]) + rows[:, modes:] @ border[:, :modes]
+        )
         return self._factor * np.hstack([series, rows @ border.T])
 
     def block(self, head: Array) -> Array:

@@ -10,7 +10,6 @@ from hscale import checks
 from hscale.checks import Array
 from hscale.domains.terrain import Terrain
 from hscale.domains.windows import Window
-from hscale.posterior.distribution import blocks
 from hscale.posterior.fields import Field, exp_in_place
 from hscale.runtime import serial_blas
 
@@ -32,18 +31,18 @@ class Counts:
         return self.terrain.cells(counts.astype(int).tolist(), region)
 
     def _intensities(self, field: Field, edges: Sequence[Array]) -> Iterator[Array]:
-        """The intensity in each cell, as (cells, draws), for a few draws at a time."""
+        """The intensity in each cell, as (draws, cells), for a few draws at a time."""
         centres, frame = [(edge[1:] + edge[:-1]) / 2 for edge in edges], field.frame
         nodes = [(x - frame.centre[i]) * frame.matrix[i, i] for i, x in enumerate(centres)]
         shape, done = tuple(map(len, centres)), 0
         columns = [
             np.broadcast_to(c, shape).ravel() for c in self.terrain.columns(np.ix_(*centres))
         ]
-        design = np.array(columns).T
-        for theta in blocks(field.parts[0], nodes):
+        design = np.array(columns)
+        for theta in field.on_grid(nodes):
             if columns and field.effects is not None:
-                theta += design @ field.effects[:, done : done + theta.shape[1]]
-            done += theta.shape[1]
+                theta += field.effects[:, done : done + len(theta)].T @ design
+            done += len(theta)
             yield exp_in_place(theta)
 
     @serial_blas
@@ -51,7 +50,7 @@ class Counts:
         """Draws of the expected count in a part of the window."""
         edges = self._edges(region)
         weights = self.terrain.effort * self.terrain.weights(edges, region).ravel()
-        totals = [weights @ values for values in self._intensities(self.field, edges)]
+        totals = [values @ weights for values in self._intensities(self.field, edges)]
         return np.concatenate(totals)[self.field.order]
 
     @serial_blas
@@ -61,11 +60,11 @@ class Counts:
         edges = [np.unique(np.r_[a, b]) for a, b in zip(own, bins, strict=True)]
         weights, results = self.terrain.effort * self.terrain.weights(edges), []
         for values in self._intensities(self.field.thinned(draws), edges):
-            masses = values.reshape(*weights.shape, -1) * weights[..., None]
-            for axis, (edge, coarse) in enumerate(zip(edges, bins, strict=True)):
+            masses = values.reshape(-1, *weights.shape) * weights
+            for axis, (edge, coarse) in enumerate(zip(edges, bins, strict=True), 1):
                 masses = np.add.reduceat(masses, np.searchsorted(edge, coarse[:-1]), axis)
             results.append(masses)
-        return np.concatenate(results, axis=-1)
+        return np.moveaxis(np.concatenate(results), 0, -1)
 
     @serial_blas
     def patterns(self, size: int, rng: np.random.Generator) -> list[Array]:
@@ -78,7 +77,7 @@ class Counts:
         patterns = []
         for column in rng.choice(self.field.order, size):
             (values,) = self._intensities(self.field.select(np.array([column])), edges)
-            masses = weights.ravel() * values[:, 0]
+            masses = weights.ravel() * values[0]
             total = math.fsum(masses)
             checks.check_memory(
                 12 * total * size, f"{size} pattern(s) of {total:.3g} points", "ask for fewer"

@@ -18,7 +18,9 @@ class _Table:
 
     def __init__(self, part: Part, edges: Array) -> None:
         self.edges = subdivide(edges, 2)
-        density = exp_in_place(part.on_grid([gauss_panels(self.edges, ORDER)[0]]))
+        density = exp_in_place(
+            np.vstack(list(part.on_grid([gauss_panels(self.edges, ORDER)[0]]))).T
+        )
         primitives = np.array([np.polyint(column) for column in lagrange(ORDER).T]).T
         primitives[-1] -= np.polyval(primitives, -1.0)
         polynomials = primitives @ density.reshape(-1, ORDER, density.shape[1])

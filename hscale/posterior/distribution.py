@@ -1,8 +1,8 @@
 """Integrals of a density's draws: functionals, predictive samples and highest-density regions."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -10,29 +10,19 @@ import numpy as np
 from hscale.checks import Array
 from hscale.domains.measures import Gridded
 from hscale.domains.panels import ORDER
-from hscale.posterior.fields import Field, Part, exp_in_place
+from hscale.posterior.fields import Field, exp_in_place
 from hscale.runtime import serial_blas
 from hscale.scales.basis import mesh
 from hscale.scales.rules import gauss_panels
 
-_BLOCK = 2**22  # values of the density held at a time
 # In 1, 2 and 3 dimensions:
 _MEAN_DRAWS = (4000, 256, 64)  # draws whose mean stands for the predictive density on a grid
-_FINE_POINTS = (2**16, 2**20, 2**22)  # at which a user's function is evaluated
+_FINE_POINTS = (2**16, 2**20, 2**21)  # at which a user's function is evaluated
 
 
 def subdivide(edges: Array, parts: int) -> Array:
     """Edges with each panel cut into equal parts."""
     return np.interp(np.arange((len(edges) - 1) * parts + 1) / parts, np.arange(len(edges)), edges)
-
-
-def blocks(part: Part, nodes: Sequence[Array]) -> Iterator[Array]:
-    """θ on a grid, as (nodes, draws), for a few draws at a time."""
-    step = max(1, _BLOCK // math.prod(map(len, nodes)))
-    for i in range(0, len(part.shift), step):
-        some = slice(i, i + step)
-        few = replace(part, coefficients=part.coefficients[..., some], shift=part.shift[some])
-        yield few.on_grid(nodes).reshape(-1, len(few.shift))
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +43,7 @@ class Distribution:
         """prepare(edges)(θ at the nodes) for every draw, in the user's order of draws."""
         results = []
         for part, edges in zip(self.field.parts, self.panels, strict=True):
-            results += map(prepare(edges), blocks(part, self.rule(edges)[0]))
+            results += map(prepare(edges), part.on_grid(self.rule(edges)[0]))
         return np.concatenate(results)[self.field.order]
 
     def expectation(
@@ -79,7 +69,7 @@ class Distribution:
             stacked = np.column_stack([*weights, self.rule(edges)[1]])
 
             def integrate(theta: Array) -> Array:
-                integrals = exp_in_place(theta).T @ stacked
+                integrals = exp_in_place(theta) @ stacked
                 return integrals[:, :-1] / integrals[:, -1:]
 
             return integrate
@@ -91,7 +81,7 @@ class Distribution:
 
         def prepare(edges: Sequence[Array]) -> Callable[[Array], Array]:
             weights = self.rule(edges)[1]
-            return lambda theta: -weights @ (exp_in_place(theta.copy()) * theta)
+            return lambda theta: -(exp_in_place(theta.copy()) * theta) @ weights
 
         return self.reduce(prepare)
 
@@ -101,12 +91,10 @@ class Distribution:
         """The edges of a fine grid in y, and the posterior mean density and mass in its cells."""
         d = self.field.frame.d
         edges = [np.unique(np.concatenate(axis)) for axis in zip(*self.panels, strict=True)]
-        parts = (2**12, 2**19, 2**21)[d - 1] / math.prod(len(edge) - 1 for edge in edges)
+        parts = (2**12, 2**18, 2**20)[d - 1] / math.prod(len(edge) - 1 for edge in edges)
         edges = [subdivide(edge, int(np.clip(parts ** (1 / d), 4, 64))) for edge in edges]
         nodes, volumes = self.rule(edges, 1)
-        field = self.field.thinned(_MEAN_DRAWS[d - 1])
-        total = sum(exp_in_place(t).sum(axis=1) for p in field.parts for t in blocks(p, nodes))
-        density = np.reshape(total, [len(axis) for axis in nodes]) / len(field.order)
+        density = self.field.thinned(_MEAN_DRAWS[d - 1]).mean_on_grid(nodes)
         masses = density * volumes.reshape(density.shape)
         return edges, density, masses / masses.sum()
 

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,7 +13,10 @@ from hscale.checks import Array, Order
 from hscale.domains.axes import Axis
 from hscale.domains.frames import Frame
 from hscale.domains.rasters import Layer
-from hscale.posterior.tensors import contract, on_grid
+from hscale.posterior.tensors import contract
+from hscale.scales.basis import along_axes
+
+_GRID_BLOCK = 2**18  # values on a grid that are held at a time
 
 
 def exp_in_place(values: Array) -> Array:
@@ -51,13 +54,20 @@ class Part:
                 values += self.shift
         return results
 
-    def on_grid(self, nodes: Sequence[Array]) -> Array:
-        """θ at all combinations of these y, of shape (*nodes, draws)."""
+    def on_grid(self, nodes: Sequence[Array]) -> Iterator[Array]:
+        """θ at all combinations of these y, as (draws, nodes), for a few draws at a time."""
         expansions = [axis.expand(y) for axis, y in zip(self.axes, nodes, strict=True)]
-        values = on_grid(self.coefficients, [designs[0] for designs, _ in expansions])
-        values += np.asarray(sum(np.ix_(*[offsets[0] for _, offsets in expansions])))[..., None]
-        values += self.shift
-        return values
+        tables = [designs[0] for designs, _ in expansions]
+        offset = np.ravel(sum(np.ix_(*[offsets[0] for _, offsets in expansions])))
+        step = max(1, _GRID_BLOCK // len(offset))
+        for first in range(0, len(self.shift), 8 * step):  # a cache line holds 8 draws
+            some = np.moveaxis(self.coefficients[..., first : first + 8 * step], -1, 0)
+            some = np.ascontiguousarray(some, float)
+            for i in range(0, len(some), step):
+                values = along_axes(tables, some[i : i + step]).reshape(-1, len(offset))
+                values += offset
+                values += self.shift[first + i : first + i + len(values), None]
+                yield values
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,9 +100,15 @@ class Field:
         total = len(self.order)
         return self if count >= total else self.select(np.arange(count) * total // count)
 
-    def on_grid(self, nodes: Sequence[Array]) -> Array:
-        """θ, without any covariates, at all combinations of these y, as (*nodes, draws)."""
-        return _side_by_side([part.on_grid(nodes) for part in self.parts])
+    def on_grid(self, nodes: Sequence[Array]) -> Iterator[Array]:
+        """θ without any covariates, as for a part."""
+        for part in self.parts:
+            yield from part.on_grid(nodes)
+
+    def mean_on_grid(self, nodes: Sequence[Array]) -> Array:
+        """The posterior mean of exp(θ), without any covariates, of shape (*nodes)."""
+        total = sum(exp_in_place(theta).sum(axis=0) for theta in self.on_grid(nodes))
+        return np.reshape(total, [len(y) for y in nodes]) / len(self.order)
 
     def values(self, x: Array, order: Order, exponential: bool) -> Array:
         """A derivative of θ or of exp(θ) at users' points, of shape (points, draws)."""

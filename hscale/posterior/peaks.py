@@ -8,8 +8,7 @@ import numpy as np
 
 from hscale.checks import Array
 from hscale.domains.columns import natural_points
-from hscale.posterior.distribution import Distribution, blocks, subdivide
-from hscale.posterior.fields import exp_in_place
+from hscale.posterior.distribution import Distribution, subdivide
 
 _DRAWS = (1000, 400, 200)
 _MOST_PEAKS = 200
@@ -110,8 +109,7 @@ def find_modes(distribution: Distribution, level: float, least: float) -> list[M
             subdivide(edges, (12, 12, 6)[frame.d - 1])[: -1 if frame.periodic[axis] else None]
         )
     shape = tuple(len(axis) for axis in nodes)
-    total = sum(exp_in_place(t).sum(axis=1) for part in field.parts for t in blocks(part, nodes))
-    mean = np.asarray(total) / len(field.order)
+    mean = field.mean_on_grid(nodes).ravel()
     peak, passes = _basins(np.maximum(mean, 1e-12 * mean.max()), _neighbours(shape, frame.periodic))
     # Bumps this low hold no more than a stray point or two.
     tops = [top for top in np.unique(peak) if mean[top] > 1e-3 * mean.max()]
@@ -129,11 +127,7 @@ def find_modes(distribution: Distribution, level: float, least: float) -> list[M
         owner[top] = top if top in kept else owner[passes[top][1]]
     insides = [np.flatnonzero(owner[peak] == top) for top in kept]
     summits = np.concatenate(
-        [
-            [_summits(theta, inside, nodes) for inside in insides]
-            for part in field.parts
-            for theta in blocks(part, nodes)
-        ],
+        [[_summits(t.T, inside, nodes) for inside in insides] for t in field.on_grid(nodes)],
         axis=1,
     )
     modes = []
@@ -146,5 +140,6 @@ def find_modes(distribution: Distribution, level: float, least: float) -> list[M
         ends = np.quantile(x, [(1 - level) / 2, (1 + level) / 2], axis=0)
         height = field.values(location, (0,) * frame.d, exponential=True).mean()
         points = natural_points(np.vstack([location, ends]), frame.columns)
-        modes.append(Mode(points[0], points[1], points[2], float(height), float(probability)))
+        listed = points.tolist() if points.ndim == 1 and points.dtype == float else points
+        modes.append(Mode(listed[0], listed[1], listed[2], float(height), float(probability)))
     return modes

@@ -24,13 +24,6 @@ def multiply_axis(matrix: Array, c: Array, axis: int) -> Array:
     return product.transpose(1, 0, 2).reshape(len(matrix), *c.shape[:axis], *c.shape[axis + 1 :])
 
 
-def on_grid(c: Array, tables: Sequence[Array]) -> Array:
-    """From c of shape (*functions, series) to values of shape (*nodes, series)."""
-    for table in tables[::-1]:
-        c = multiply_axis(table, c, len(tables) - 1)
-    return c
-
-
 def contract(c: Array, tables: Sequence[Array], indices: Sequence[Array]) -> Array:
     """Σ_k c[k, s] Π_a tables[a][indices[a][i], k_a], of shape (points i, series s).
 
