@@ -11,6 +11,7 @@ import numpy as np
 from hscale.checks import Array
 from hscale.domains.columns import Column
 from hscale.domains.frames import read_box
+from hscale.domains.polygons import in_polygon
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,13 +44,7 @@ class Window:
         slack = 1e-9 * (self.high - self.low)
         inside = ((self.low - slack <= points) & (points <= self.high + slack)).all(axis=1)
         if self.rings:
-            import shapely
-
-            shape = self.shape()
-            shapely.prepare(shape)
-            doubtful = inside & ~shapely.intersects_xy(shape, points[:, 0], points[:, 1])
-            near = shapely.dwithin(shape, shapely.points(points[doubtful, :2]), slack[:2].max())
-            inside[doubtful] = near
+            inside[inside] = in_polygon(self.rings, points[inside], slack[:2].max())
         return inside
 
     def intersection(self, other: "Window") -> "Window | None":
