@@ -10,6 +10,7 @@ import numpy as np
 from hscale.checks import Array
 from hscale.domains.measures import Gridded
 from hscale.domains.panels import ORDER
+from hscale.pickling import without_caches
 from hscale.posterior.fields import Field, Part, exp_in_place
 from hscale.runtime import serial_blas
 from hscale.scales.basis import mesh
@@ -41,6 +42,7 @@ class Distribution:
 
     field: Field
     panels: tuple[tuple[Array, ...], ...]
+    __getstate__ = without_caches
 
     def rule(self, edges: Sequence[Array], order: int = ORDER) -> tuple[list[Array], Array]:
         """Nodes in y on each axis, and the flattened weights of their grid as volumes in x."""

@@ -10,6 +10,7 @@ import numpy as np
 from hscale.checks import Array, Order
 from hscale.domains.columns import Column
 from hscale.domains.windows import Window
+from hscale.pickling import without_caches
 from hscale.posterior.fields import Field
 
 
@@ -36,6 +37,7 @@ class Source(ABC):
     """Draws of a function of points of shape (m, d)."""
 
     view: View
+    __getstate__ = without_caches
 
     @property
     @abstractmethod
