@@ -1,62 +1,95 @@
 """Tables held by Dask. Each block is summarised where it lives, and only summaries travel."""
 
-import operator
 from collections.abc import Callable
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
+from hscale import checks
+from hscale.blocks import is_array, is_dask, row_blocks, sum_blocks
+from hscale.checks import Array
+from hscale.domains.columns import as_array
 from hscale.domains.tables import Chunk, Summary, Table, summarise_block
 
 
-def is_dask(data: Any) -> bool:
-    """Whether this is a Dask array, data frame or series."""
-    return hasattr(data, "__dask_graph__") and hasattr(data, "_meta")
-
-
-def _blocks(data: Any) -> list[Any]:
-    """One delayed value for each block of rows."""
-    if hasattr(data, "rechunk"):
-        data = data.rechunk(dict.fromkeys(range(1, data.ndim), -1))
-    return list(np.ravel(data.to_delayed())) if hasattr(data, "rechunk") else data.to_delayed()
-
-
 class DaskTable(Table):
-    """A Dask collection, with extra columns that are Dask collections of the same rows."""
+    """A Dask collection. Its extra columns may be in memory, or on Dask in any partitions."""
 
     def _head(self) -> Any:
         data = self._data
-        return (
-            np.empty((0, *data.shape[1:]), data.dtype) if hasattr(data, "rechunk") else data._meta
-        )
+        # Columns that are optimised apart each repeat any shuffle, and their rows may not match.
+        self._blocks = row_blocks(self.argument, data, optimise=not self._extras)
+        if not is_array(data):
+            return data._meta
+        if data.ndim > 2 or data.shape[1:] > (3,):
+            raise ValueError(
+                f"{self.argument} must have shape (n,) or (n, d) with d at most 3, not {data.shape}"
+            )
+        return np.empty((0, *data.shape[1:]), data.dtype)
+
+    @cached_property
+    def _lengths(self) -> tuple[int, ...]:
+        return _lengths(self._data, self._blocks)
+
+    @cached_property
+    def _extra_blocks(self) -> dict[str, list[Any]]:
+        return {name: self._aligned(name, values) for name, values in self._extras.items()}
 
     def _aligned(self, name: str, values: Any) -> list[Any]:
         """The blocks of an extra column, cut as the data are."""
-        if hasattr(self._data, "rechunk") and not np.isnan(self._data.shape[0]):
-            import dask.array
+        import dask.array
 
-            values = dask.array.asarray(values)
-            if values.shape[:1] != self._data.shape[:1]:
-                raise ValueError(
-                    f"{name} must have one value for each of the {len(self._data)} rows of "
-                    f"{self.argument}, not shape {values.shape}"
-                )
-            return _blocks(values.rechunk({0: self._data.chunks[0]}))
-        if not is_dask(values) or values.npartitions != len(_blocks(self._data)):
-            raise ValueError(f"{name} must be a Dask column with the partitions of {self.argument}")
-        return _blocks(values)
+        if not is_dask(values):
+            array = np.atleast_1d(as_array(name, values))
+            values = dask.array.from_array(array, chunks=-1, name=False)
+        blocks = row_blocks(name, values, optimise=False)
+        lengths, width = _lengths(values, blocks), values.shape[1:] if values.ndim > 1 else ()
+        if sum(lengths) != sum(self._lengths) or width not in [(), (1,)]:
+            raise ValueError(
+                f"{name} must have one value for each of the {sum(self._lengths)} rows of "
+                f"{self.argument}, not shape {(sum(lengths), *width)}"
+            )
+        return blocks if lengths == self._lengths else _recut(name, blocks, lengths, self._lengths)
 
     def reduce(self, summarise: Callable[[Chunk], Summary]) -> Summary:
-        import dask
+        def arguments(i: int) -> tuple[Any, ...]:
+            extras = {name: blocks[i] for name, blocks in self._extra_blocks.items()}
+            return f"partition {i} of {self.argument}", self._blocks[i], extras
 
-        extras = {name: self._aligned(name, values) for name, values in self._extras.items()}
-        task, add = dask.delayed(summarise_block), dask.delayed(operator.add)
-        shared = dask.delayed([self.columns, summarise], traverse=False)
-        summaries = [
-            task(self.argument, shared[0], shared[1], block, {k: v[i] for k, v in extras.items()})
-            for i, block in enumerate(_blocks(self._data))
+        work = partial(_summarise, self.columns, summarise)
+        return sum_blocks(work, map(arguments, range(len(self._blocks))))
+
+
+def _summarise(
+    columns: Any, summarise: Callable[[Chunk], Summary], where: str, block: Any, extras: Any
+) -> Summary:
+    return summarise_block(where, columns, summarise, block, extras)
+
+
+def _lengths(data: Any, blocks: list[Any]) -> tuple[int, ...]:
+    """The rows in each block. If Dask does not know them, counting them takes a pass."""
+    import dask
+
+    if is_array(data) and not np.isnan(data.shape[0]):
+        return data.chunks[0]
+    return dask.compute(*map(dask.delayed(len), blocks))
+
+
+def _recut(name: str, blocks: list[Any], old: tuple[int, ...], new: tuple[int, ...]) -> list[Any]:
+    """The same rows in blocks of the `new` lengths, any of which may be 0."""
+    import dask
+
+    starts, recut = np.cumsum([0, *old]), []
+    for stop, length in zip(np.cumsum(new), new, strict=True):
+        overlaps = np.diff(np.clip(starts, stop - length, stop))
+        pieces = [
+            dask.delayed(_rows)(name, blocks[i], max(stop - length - starts[i], 0), overlaps[i])
+            for i in np.flatnonzero(overlaps)
         ]
-        while len(summaries) > 1:  # a fixed tree, so that the result is the same on every run
-            pairs = zip(summaries[::2], summaries[1::2], strict=False)
-            summaries = [add(a, b) for a, b in pairs] + summaries[len(summaries) & ~1 :]
-        return summaries[0].compute()
+        recut.append(dask.delayed(np.concatenate)([np.empty(0), *pieces]))
+    return recut
+
+
+def _rows(name: str, block: Any, first: int, count: int) -> Array:
+    return checks.floats(name, as_array(name, block)[first : first + count]).ravel()

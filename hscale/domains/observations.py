@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from hscale import checks
+from hscale.blocks import is_dask
 from hscale.checks import Array
-from hscale.domains.clusters import DaskTable, is_dask
+from hscale.domains.clusters import DaskTable
 from hscale.domains.columns import Column, as_array, describe, natural_points
 from hscale.domains.tables import Table
 from hscale.scales.basis import mesh

@@ -10,7 +10,9 @@ from numpy.typing import ArrayLike
 from hscale import checks
 from hscale._core.plans import GridPlan
 from hscale._core.points import Lattice
+from hscale.blocks import is_dask, row_blocks, sum_blocks
 from hscale.checks import Array, Order
+from hscale.pickling import without_caches
 from hscale.scales.basis import Basis, mesh, outer_rows
 
 _WORK_PER_CALL = 2**27  # multiplications in one call of a kernel, so that Ctrl-C stays quick
@@ -44,6 +46,8 @@ class Scale:
         self.bases = tuple(bases)
         self.shape = tuple(basis.size for basis in self.bases)
         self.d, self.size = len(self.shape), math.prod(self.shape)
+
+    __getstate__ = without_caches
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Scale) and self.bases == other.bases
@@ -140,8 +144,13 @@ class Scale:
     def sums(self, points: ArrayLike, name: str = "points") -> tuple[Array, int]:
         """Σ_i e_k(x_i) for every k, and the number of points.
 
-        The points are read in parts, so they may be a memory-mapped array.
+        The points are read in parts, so they may be a memory-mapped or Dask array.
         """
+        if is_dask(points):
+            blocks = enumerate(row_blocks(name, points))
+            parts = [(block, f"partition {i} of {name}") for i, block in blocks]
+            total = sum_blocks(lambda *part: self.sums(*part)[0], parts)
+            return total, int(total.flat[0])
         array = points if type(points) in (np.ndarray, np.memmap) else checks.floats(name, points)
         assert isinstance(array, np.ndarray)
         expected = [(), (1,)] if self.d == 1 else [(self.d,)]

@@ -1,0 +1,47 @@
+"""Dask collections as blocks of rows, and sums over those blocks. Dask is imported only on use."""
+
+import operator
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+T = TypeVar("T")
+
+
+def is_dask(data: Any) -> bool:
+    """Whether this is a Dask array, data frame or series."""
+    return hasattr(data, "__dask_graph__") and hasattr(data, "_meta")
+
+
+def is_array(data: Any) -> bool:
+    """Whether a Dask collection is an array. A frame would answer for a column of any name."""
+    return hasattr(type(data), "rechunk")
+
+
+def row_blocks(argument: str, data: Any, optimise: bool = True) -> list[Any]:
+    """One delayed value for each block of whole rows."""
+    if not is_array(data):
+        if not data.ndim:
+            raise ValueError(f"{argument} must have rows, but is a Dask scalar")
+        return data.to_delayed(optimize_graph=optimise)
+    if not data.ndim or np.isnan(data.shape[1:]).any():
+        raise ValueError(
+            f"{argument} must have shape (n,) or (n, d) with a known d, not {data.shape}"
+        )
+    whole = data.rechunk(dict.fromkeys(range(1, data.ndim), -1))
+    return list(whole.to_delayed(optimize_graph=optimise).ravel())
+
+
+def sum_blocks(function: Callable[..., T], arguments: Iterable[Sequence[Any]]) -> T:
+    """The sum of function(*each) over delayed arguments, on Dask's current scheduler."""
+    import dask
+
+    # As a node of the graph, what the function holds goes to each worker once, not with each task.
+    shared = dask.delayed(function, traverse=False)
+    terms = [dask.delayed(operator.call)(shared, *each) for each in arguments]
+    add = dask.delayed(operator.add)
+    while len(terms) > 1:  # a fixed tree, so that rounding is the same on every run
+        pairs = zip(terms[::2], terms[1::2], strict=False)
+        terms = [add(a, b) for a, b in pairs] + terms[len(terms) & ~1 :]
+    return terms[0].compute()
