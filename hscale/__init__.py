@@ -1,6 +1,8 @@
 """Bayesian densities, intensities and signals, with their derivatives and credible bands."""
 
+from importlib import import_module
 from pkgutil import extend_path
+from types import ModuleType
 
 # In a source checkout this folder hides the installed one, which has the compiled core.
 __path__ = extend_path(__path__, __name__)
@@ -10,6 +12,7 @@ from hscale.fits.density import fit_density
 from hscale.fits.density_fit import DensityFit
 from hscale.fits.intensity import fit_intensity
 from hscale.fits.intensity_fit import IntensityFit
+from hscale.fits.saving import load
 from hscale.inference.solve import GaussianPosterior, laplace, sample
 from hscale.models import DensityModel, PoissonModel, Statistic, WhiteNoiseModel
 from hscale.posterior.balls import CredibleBall, credible_ball
@@ -69,6 +72,7 @@ __all__ = [
     "holder_norm",
     "laplace",
     "link_constants",
+    "load",
     "log_sobolev_norm",
     "poincare_constant",
     "resolutions",
@@ -78,3 +82,10 @@ __all__ = [
     "wasserstein",
     "white_noise_distance",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """Import `hscale.sklearn` on first use, since it needs scikit-learn."""
+    if name == "sklearn":
+        return import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

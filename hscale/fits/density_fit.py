@@ -14,6 +14,7 @@ from hscale.domains.columns import Column, natural_points
 from hscale.domains.frames import read_box
 from hscale.domains.rasters import call
 from hscale.domains.windows import Window
+from hscale.fits.export import LANDMARKS, Exported
 from hscale.fits.results import Fit, interval_text
 from hscale.posterior import bands
 from hscale.posterior.cumulative import Cdf, Quantile
@@ -201,6 +202,15 @@ class DensityFit(Fit):
         from hscale.fits.pictures import plot_density
 
         return plot_density(self, checks.probability("level", level))
+
+    def _exported(self) -> Exported:
+        return Exported(self.density)
+
+    def _landmarks(self) -> Array:
+        """Where the mass is, since most of the view may be empty."""
+        if len(self.names) == 1:
+            return self.quantile.mean((np.arange(LANDMARKS) + 0.5) / LANDMARKS)[:, None]
+        return self._distribution.sample(LANDMARKS, np.random.default_rng(0))
 
     def _describe(self) -> tuple[str, list[tuple[str, str]]]:
         frame = self.field.frame

@@ -13,6 +13,7 @@ from hscale.domains.columns import natural_points, read_points
 from hscale.domains.survey import Strays
 from hscale.domains.terrain import Terrain
 from hscale.domains.windows import read_window
+from hscale.fits.export import Exported
 from hscale.fits.results import Fit, Summary, interval_text
 from hscale.posterior.counts import Counts
 from hscale.posterior.functions import RandomFunction
@@ -174,6 +175,9 @@ class IntensityFit(Fit):
 
         x = None if points is None else read_points("points", points, self.view.columns)[0]
         return plot_intensity(self, checks.probability("level", level), x)
+
+    def _exported(self) -> Exported:
+        return Exported(self.intensity, {"expected_count": self.totals}, self.effects)
 
     def _describe(self) -> tuple[str, list[tuple[str, str]]]:
         window, columns = self.terrain.window, self.view.columns

@@ -2,22 +2,26 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from hscale.checks import Array
 from hscale.domains.columns import Column
+from hscale.fits import export
 from hscale.inference.ensemble import CHAINS
 from hscale.inference.spectrum import PriorSettings
+from hscale.pickling import without_caches
 from hscale.posterior.diagnostics import Diagnostics
 from hscale.posterior.fields import Field
 from hscale.posterior.functions import RandomFunction
 from hscale.posterior.sources import Source, View
 from hscale.priors import GaussianPrior
+from hscale.storage import PathLike
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+    from xarray import DataTree
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +58,7 @@ class Fit(ABC):
     count: float
     threads: int | None
     progress: bool | None
+    __getstate__ = without_caches
 
     @property
     def names(self) -> list[str]:
@@ -104,6 +109,33 @@ class Fit(ABC):
 
     def __repr__(self) -> str:
         return str(self.summary())
+
+    def save(self, path: PathLike) -> None:
+        """Write the fit to exactly this path, for `hscale.load`. Any old file is replaced at once."""
+        from hscale.fits.saving import save
+
+        save(self, path)
+
+    def to_arviz(self, points: Any = None) -> "DataTree":
+        """The draws by chain, for ArviZ: the fitted function at points, and any effects and totals.
+
+        By default the `points` are eight landmarks. They are listed in the group `constant_data`.
+
+        Examples
+        --------
+        >>> fit = hs.fit_density(np.random.default_rng(0).normal(size=200), rng=0)
+        >>> fit.to_arviz([-1, 0, 1]).posterior["density"].shape
+        (4, 500, 3)
+        """
+        return export.to_arviz(self, points)
+
+    @abstractmethod
+    def _exported(self) -> export.Exported:
+        """What `to_arviz` reports."""
+
+    def _landmarks(self) -> Array:
+        """Where it does so by default, as (m, d) floats."""
+        return export.spread_over(self.view.window)
 
     @staticmethod
     def _by_chain(draws: Array) -> Array:

@@ -1,13 +1,18 @@
 """Posterior draws of the coefficients of one of the papers' models."""
 
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from hscale.checks import Array
 from hscale.models import Model, Statistic
 from hscale.posterior.diagnostics import Diagnostics, probe_points
+from hscale.posterior.export import data_tree
 from hscale.priors import Prior
+
+if TYPE_CHECKING:
+    from xarray import DataTree
 
 
 class Posterior:
@@ -62,6 +67,17 @@ class Posterior:
         rows, mean = self.pooled, self.mean
         parts = np.array_split(rows, 1 + rows.size // 2**22)
         return np.sqrt(sum(((part - mean) ** 2).sum(axis=0) for part in parts) / len(rows))
+
+    def to_arviz(self) -> "DataTree":
+        """The `coefficients`, over dimensions k1, k2, …, and the sampler's statistics, for ArviZ.
+
+        A density's constant coefficient is always zero, so ArviZ finds no R-hat for it.
+        """
+        groups = {
+            "posterior": {"coefficients": self.coefficients},
+            "sample_stats": self.sample_stats,
+        }
+        return data_tree(groups, {"coefficients": [f"k{i + 1}" for i in range(self.scale.d)]}, {})
 
     @cached_property
     def diagnostics(self) -> Diagnostics:
