@@ -13,6 +13,7 @@ from hscale.fits.density_fit import DensityFit
 from hscale.fits.intensity import fit_intensity
 from hscale.fits.intensity_fit import IntensityFit
 from hscale.fits.saving import load
+from hscale.fits.signal import SignalFit, fit_signal
 from hscale.inference.solve import GaussianPosterior, laplace, sample
 from hscale.models import DensityModel, PoissonModel, Statistic, WhiteNoiseModel
 from hscale.posterior.balls import CredibleBall, credible_ball
@@ -51,6 +52,7 @@ __all__ = [
     "RandomFunction",
     "Raster",
     "SeriesPrior",
+    "SignalFit",
     "Statistic",
     "Truth",
     "WaveletScale",
@@ -67,6 +69,7 @@ __all__ = [
     "fisher_divergence",
     "fit_density",
     "fit_intensity",
+    "fit_signal",
     "goodness_of_fit",
     "hellinger",
     "holder_norm",
