@@ -22,6 +22,15 @@ def _controller() -> ThreadpoolController:
     return ThreadpoolController()
 
 
+def _release_blas() -> None:
+    """Let another thread set the limit next.
+
+    threadpoolctl ignores all other threads until the one that set it has left a `with` block.
+    """
+    with _controller().limit():
+        pass
+
+
 class _SerialBlas(ContextDecorator):
     """Holds BLAS to one thread for as long as any caller, on any thread, is inside.
 
@@ -36,6 +45,7 @@ class _SerialBlas(ContextDecorator):
         with self._lock:
             if not self._callers:
                 self._limits = _controller().limit(limits=1, user_api="blas")
+                _release_blas()
             self._callers += 1
 
     def __exit__(self, *_: object) -> None:
@@ -43,6 +53,7 @@ class _SerialBlas(ContextDecorator):
             self._callers -= 1
             if not self._callers:
                 self._limits.restore_original_limits()
+                _release_blas()
 
 
 serial_blas = _SerialBlas()
