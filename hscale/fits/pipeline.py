@@ -28,10 +28,15 @@ class Outcome:
     @classmethod
     def of(cls, candidates: list[Learned], pool: Pool, draws: int) -> "Outcome":
         """Keep `draws` of the pool's draws."""
-        used = [i for i, c in enumerate(pool.coefficients) if c.size]
-        models, coefficients = [candidates[i] for i in used], [pool.coefficients[i] for i in used]
-        order = pool.order.T.ravel()[:draws]
-        return cls(models, coefficients, order, _record(candidates, pool, order))
+        order, stores = pool.order.T.ravel()[:draws], pool.coefficients
+        record = _record(candidates, pool, order)
+        if draws < pool.order.size:  # chains are of equal length, so a few draws are left over
+            kept = np.isin(np.arange(pool.order.size), order)
+            masks = np.split(kept, np.cumsum([store.shape[1] for store in stores[:-1]], dtype=int))
+            stores = [store.compress(mask, 1) for store, mask in zip(stores, masks, strict=True)]
+            order = np.cumsum(kept)[order] - 1
+        used = [i for i, store in enumerate(stores) if store.size]
+        return cls([candidates[i] for i in used], [stores[i] for i in used], order, record)
 
 
 def run(designs: Sequence[Design], options: Options) -> Outcome:
