@@ -4,6 +4,7 @@ Run `python benchmarks/memory.py`. It needs 800 MB of temporary disk.
 """
 
 import argparse
+import compileall
 import gc
 import multiprocessing
 import re
@@ -29,7 +30,7 @@ print(time.process_time() - start)
 
 
 def working_memory() -> float:
-    """The process' own resident MB. A mapped file's pages are the system's cache, and not counted."""
+    """The process' own resident MB, without a mapped file's pages, which are only a cache."""
     status = Path("/proc/self/status").read_text()
     return int(re.findall(r"RssAnon:\s+(\d+)", status)[0]) * 1024 / 1e6
 
@@ -76,6 +77,7 @@ def many_fits(count: int) -> str:
 
 def import_cost() -> str:
     """CPU time beyond the parts of NumPy and SciPy that hscale needs, as the median of five."""
+    compileall.compile_dir(Path(hs.__file__).parent, quiet=1)  # as an installer does
     runs = [float(subprocess.check_output([sys.executable, "-c", _IMPORT])) for _ in range(5)]
     return f"import: {statistics.median(runs):.3f} s (target 0.15)"
 

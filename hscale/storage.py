@@ -43,7 +43,7 @@ def write(path: PathLike, version: int, tree: Any) -> None:
         return {"@array": arrays[-1].dtype.str, "shape": array.shape}
 
     text = json.dumps(tree, default=label, separators=(",", ":")).encode()
-    blocks = [_PREFIX.pack(_MAGIC, version, len(text)), text, *map(_bytes_of, arrays)]
+    blocks: list[Any] = [_PREFIX.pack(_MAGIC, version, len(text)), text, *map(_bytes_of, arrays)]
     digest = hashlib.sha256()
     # A file in a temporary folder gets the usual permissions, which a temporary file does not.
     with tempfile.TemporaryDirectory(prefix=".hscale-", dir=target.parent) as folder:

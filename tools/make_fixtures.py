@@ -44,6 +44,11 @@ def _cylinder(rng: np.random.Generator) -> Any:
     return hs.fit_density(x, [(-np.pi, np.pi), None], periodic=[True, False], **_FEW)
 
 
+def _signal(rng: np.random.Generator) -> Any:
+    t = rng.uniform(0, 6, 150)
+    return hs.fit_signal(t, np.sin(t) + rng.normal(0, 0.1, 150), **_FEW)
+
+
 # Between them they hold every class of the schema, and a test checks that.
 KINDS: dict[str, Callable[[np.random.Generator], Any]] = {
     "density_outlier": lambda rng: hs.fit_density(np.r_[rng.normal(size=200), 500], **_FEW),
@@ -53,6 +58,7 @@ KINDS: dict[str, Callable[[np.random.Generator], Any]] = {
     "density_cylinder": _cylinder,
     "intensity_polygon": _polygon,
     "intensity_dates": _dates,
+    "signal": _signal,
 }
 
 

@@ -93,12 +93,13 @@ def _part(part: Part) -> None:
 
 
 def _field(field: Field) -> None:
-    columns, order = sum(len(part.shift) for part in field.parts), field.order
-    distinct = 0 < len(order) == len(np.unique(order))
-    require(distinct and 0 <= order.min() <= order.max() < columns, "order is not of the draws")
+    columns = sum(len(part.shift) for part in field.parts)
+    shuffled = np.array_equal(np.sort(field.order), np.arange(columns))
+    require(columns and shuffled, "order does not list each draw once")
     if field.layers or field.effects is not None:
         shape = (sum(len(layer.terms) for layer in field.layers), columns)
-        require(np.shape(field.effects) == shape, f"the effects do not have shape {shape}")
+        matched = field.effects is not None and field.effects.shape == shape
+        require(matched, f"the effects do not have shape {shape}")
 
 
 def _fit(fit: Fit) -> None:

@@ -204,7 +204,7 @@ class DensityFit(Fit):
         return plot_density(self, checks.probability("level", level))
 
     def _exported(self) -> Exported:
-        return Exported(self.density)
+        return Exported("density", self.density)
 
     def _landmarks(self) -> Array:
         """Where the mass is, since most of the view may be empty."""

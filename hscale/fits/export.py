@@ -24,6 +24,7 @@ LANDMARKS = 8
 class Exported:
     """What a kind of fit reports: its function, and draws of named numbers and of effects."""
 
+    name: str
     function: RandomFunction
     numbers: dict[str, Array] = field(default_factory=dict)
     effects: dict[str, Array] = field(default_factory=dict)
@@ -41,7 +42,7 @@ def to_arviz(fit: "Fit", points: Any) -> "DataTree":
     """See `Fit.to_arviz`."""
     exported, columns = fit._exported(), fit.view.columns
     x = fit._landmarks() if points is None else read_points("points", points, columns)[0]
-    name = exported.function.name
+    name = exported.name
     draws = {name: exported.function.draws(natural_points(x, columns)), **exported.numbers}
     labels = {"column": fit.names}
     if exported.effects:

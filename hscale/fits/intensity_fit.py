@@ -177,7 +177,7 @@ class IntensityFit(Fit):
         return plot_intensity(self, checks.probability("level", level), x)
 
     def _exported(self) -> Exported:
-        return Exported(self.intensity, {"expected_count": self.totals}, self.effects)
+        return Exported("intensity", self.intensity, {"expected_count": self.totals}, self.effects)
 
     def _describe(self) -> tuple[str, list[tuple[str, str]]]:
         window, columns = self.terrain.window, self.view.columns

@@ -111,7 +111,7 @@ class Fit(ABC):
         return str(self.summary())
 
     def save(self, path: PathLike) -> None:
-        """Write the fit to exactly this path, for `hscale.load`. Any old file is replaced at once."""
+        """Write the fit to exactly this path, for `hscale.load`, replacing any file atomically."""
         from hscale.fits.saving import save
 
         save(self, path)

@@ -26,6 +26,7 @@ from hscale.domains.windows import Window
 from hscale.fits.density_fit import DensityFit
 from hscale.fits.intensity_fit import IntensityFit
 from hscale.fits.results import Record
+from hscale.fits.signal import SignalFit
 from hscale.inference.spectrum import PriorSettings
 from hscale.posterior.diagnostics import Diagnostics
 from hscale.posterior.fields import Field, Part
@@ -40,6 +41,7 @@ _FIT = "field view record count threads progress"
 CLASSES: dict[str, tuple[type, str]] = {
     "DensityFit": (DensityFit, f"{_FIT} panels:*,d,* effective_count histogram:2,*"),
     "IntensityFit": (IntensityFit, f"{_FIT} terrain replicates intercept:draws totals:draws"),
+    "SignalFit": (SignalFit, f"{_FIT} name noise:draws"),
     "Record": (Record, "diagnostics log_evidence::any models prior stats:*,draws,...:any"),
     "Diagnostics": (Diagnostics, "rhat::any ess::any acceptance divergences steps"),
     "PriorSettings": (PriorSettings, "bases:d alpha amplitude lengths:d"),

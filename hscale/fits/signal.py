@@ -15,6 +15,7 @@ from hscale.domains.frames import read_box, read_periodic
 from hscale.domains.observations import open_table
 from hscale.domains.rasters import Layer
 from hscale.domains.windows import Window
+from hscale.fits.export import Exported
 from hscale.fits.options import Options
 from hscale.fits.pipeline import Outcome
 from hscale.fits.results import Fit, interval_text
@@ -62,6 +63,10 @@ class SignalFit(Fit):
             t = self.view.columns[0].for_plot(read_points("data", data[0], self.view.columns)[0][:, 0])
             figure.axes[0].plot(t, checks.floats("data", data[1]), ".", c="0.55", ms=3, zorder=1)
         return figure
+
+    def _exported(self) -> Exported:
+        # A noise that was given is a constant, which has no R-hat.
+        return Exported("signal", self.signal, {"noise": self.noise} if np.ptp(self.noise) else {})
 
     def _describe(self) -> tuple[str, list[tuple[str, str]]]:
         frame = self.field.frame
