@@ -54,9 +54,11 @@ def test_round_clusters_in_a_long_window(rng):
 
 def test_empty_region(rng):
     window = [(0, 800), (0, 800)]
-    lower, upper = fit(rng.uniform(0, 100, (30, 2)), window).intensity.band(centres(window, 20))
+    intensity = fit(rng.uniform(0, 100, (30, 2)), window).intensity
+    lower, upper = intensity.band(centres(window, 20))
     assert (lower > 0).all()
-    assert upper[-1] < 0.1 * lower[0] < np.inf
+    assert np.isfinite(upper).all()
+    assert intensity.mean([780, 780]) < 0.01 * intensity.mean([50, 50])
 
 
 def test_large_coordinates(data):

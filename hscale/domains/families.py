@@ -172,6 +172,14 @@ class Exponential(Family):
 
 
 @dataclass(frozen=True, eq=False)
+class Line(Exponential):
+    """No offset, and a line from −1 to 1 across the unit interval: an intensity's trend."""
+
+    def expand(self, y: Any) -> tuple[Any, Any]:
+        return 0 * y, 2 * y[:, None] - 1
+
+
+@dataclass(frozen=True, eq=False)
 class Power(Family):
     """The gamma family, with one of the `poles` just beyond a bound, or the beta, with two."""
 

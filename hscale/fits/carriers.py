@@ -118,7 +118,9 @@ def choices(support: Support, data: Atoms, beyond_bound: float, alone: bool) -> 
         slopes = found[-1].warp.slope(np.append(means, np.linspace(*support.bulk, 32)))
         if slopes.max() > 2 * slopes.min():
             found.append(choice(normal, bends, ODDS["warped"]))
-    return sorted(found, key=lambda c: -c.promise)
+    found.sort(key=lambda c: -c.promise)
+    # A carrier this far off, as between distant clusters, would leave the series too much to do.
+    return [c for c in found if c.promise > found[0].promise - max(pilot.n, 30)]
 
 
 def _at_bounds(support: Support, pilot: Pilot, mean: float, choice, alone: bool) -> list[Choice]:

@@ -60,7 +60,7 @@ class DensityData:
             widened = table.reduce(partial(Survey.of, low=limits[0], high=limits[1]))
             survey, sample = replace(widened, count=survey.count), widened.sample
             for some in spikes:
-                found[some.axis] = Recording(found[some.axis].resolution)
+                found[some.axis] = Recording(some.width)
 
         points, masses = survey.outline()
         frame, typical = _frame(

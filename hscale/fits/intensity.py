@@ -117,7 +117,7 @@ def fit_intensity(
             observed = replace(observed, values=seen)
         terrain = replace(terrain, exposure=observed)
 
-    data = IntensityData.read(table, terrain, wraps, replicates, cells)
+    data = IntensityData.read(table, terrain, exposure, wraps, replicates, cells)
     outcome = pipeline.run([intensity_design(data, bool(field), options)], options)
     return _result(data, outcome, options)
 

@@ -12,10 +12,12 @@ from hscale.domains.supports import Support
 from hscale.domains.survey import marginal
 from hscale.domains.warps import Warp
 from hscale.fits.intensity_data import IntensityData
+from hscale.inference.designs import REFINEMENT
 from hscale.scales.basis import Basis, NodalBasis
 from hscale.scales.harmonic import HarmonicBasis, fast_size
 from hscale.scales.rules import gregory_weights
 
+WIDEST = 1 / 4
 _UNITS = 16  # across a box that no raster divides
 _MOST_PIXELS = 700  # beyond this, pixels are so small that nodes need not follow them
 _LEAST_NODES = (64, 32, 16)
@@ -23,7 +25,7 @@ _LEAST_NODES = (64, 32, 16)
 
 def margin_for(length: float) -> float:
     """The margin, as a share of the box, that puts the cosines' reflection well out of reach."""
-    return 1 / 16 if length < 0.1 else 1 / 8 if length < 0.22 else 1 / 4
+    return 1 / 16 if length < 0.1 else 1 / 8 if length < 0.22 else WIDEST
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,9 +62,9 @@ class Ruler:
         warp = Warp((before - borders[0] / pixel) / units, 1 / (pixel * units))
         return cls(data, position, warp, units, borders, True)
 
-    def rule(self, basis: Basis, fineness: float) -> tuple[NodalBasis, Array, Array]:
+    def rule(self, axis: Axis, fineness: float) -> tuple[NodalBasis, Array, Array]:
         """The basis on a rule over the window, with the nodes and the edges of their cells, in y."""
-        data, position = self.data, self.position
+        data, position, basis = self.data, self.position, axis.basis
         least = _LEAST_NODES[data.frame.d - 1]
         if not self.aligned and not len(self.borders):
             least = _MOST_PIXELS
@@ -79,14 +81,19 @@ class Ruler:
             edges = np.interp(np.arange(parts.sum() + 1), np.r_[0, np.cumsum(parts)], borders)
             nodes, weights = (edges[1:] + edges[:-1]) / 2, np.diff(edges)
         elif isinstance(basis, HarmonicBasis):
-            return self._midpoints(basis, count, fineness)
+            nodal, nodes, edges = self._midpoints(basis, count, fineness)
+            if axis.carrier is None:
+                return nodal, nodes, edges
+            weights = np.exp(nodal.log_weights)
         else:
-            nodal = basis.quadrature(math.ceil(fineness * count / max(basis.size, 16)))
+            # Wavelets are integrated well only on dyadic nodes, so each refinement doubles them.
+            doublings = math.log(fineness, REFINEMENT[data.frame.d - 1])
+            nodal = basis.quadrature(2 ** round(doublings + math.log2(count / max(basis.size, 16))))
             edges = np.r_[0, (nodal.nodes[1:] + nodal.nodes[:-1]) / 2, 1]
             if self._ragged:
                 nodal = replace(nodal, log_weights=np.log(np.diff(edges)))
             return nodal, nodal.nodes, edges
-        (design,), _ = Axis(basis, self.warp).expand(nodes)
+        (design,), _ = axis.expand(nodes)
         return NodalBasis.tabulated(design, self.warp.bend(nodes), np.log(weights)), nodes, edges
 
     @property

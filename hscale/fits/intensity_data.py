@@ -3,13 +3,16 @@
 import math
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
+from hscale import checks
 from hscale.checks import Array
 from hscale.domains import recording as recordings
 from hscale.domains.frames import Frame, data_limits
 from hscale.domains.measures import Atoms, Gridded, Measure, panel_count
+from hscale.domains.rasters import call
 from hscale.domains.recording import Recording
 from hscale.domains.survey import Strays, Survey
 from hscale.domains.tables import Chunk, Table
@@ -27,7 +30,13 @@ class _Totals:
 
     @classmethod
     def of(
-        cls, terrain: Terrain, frame: Frame, edges: list[Array] | None, binned: bool, chunk: Chunk
+        cls,
+        terrain: Terrain,
+        exact: Any,
+        frame: Frame,
+        edges: list[Array] | None,
+        binned: bool,
+        chunk: Chunk,
     ) -> "_Totals":
         y = np.clip(frame.standardise(chunk.points), 0, 1)
         x = (
@@ -37,6 +46,9 @@ class _Totals:
         )
         outside = np.zeros(len(x), bool) if binned else ~terrain.window.contains(x)
         exposure = np.ones(len(x)) if terrain.exposure is None else terrain.exposure.at(list(x.T))
+        if callable(exact) and not outside.all():  # its raster blurs where it drops to zero
+            given = checks.finite("exposure", call(exact, x[~outside], frame.columns))
+            exposure[~outside] = np.ravel(given)
         columns = [np.log(np.maximum(exposure, 1e-300)), *terrain.columns(list(x.T))]
         masses = chunk.masses
         return cls(
@@ -80,6 +92,7 @@ class IntensityData:
         cls,
         table: Table,
         terrain: Terrain,
+        exposure: Any,
         periodic: Array,
         replicates: float,
         cells: list[Array] | None,
@@ -105,7 +118,9 @@ class IntensityData:
 
         panels = 1 << (panel_count(survey.count, d) - 1).bit_length()
         edges = None if sample.complete else [np.linspace(0, 1, panels + 1)] * d
-        totals = table.reduce(partial(_Totals.of, terrain, frame, edges, cells is not None))
+        totals = table.reduce(
+            partial(_Totals.of, terrain, exposure, frame, edges, cells is not None)
+        )
         totals.outside.refuse(table.argument, "outside the window", columns)
         totals.unexposed.refuse(table.argument, "where the exposure is zero", columns)
         y = np.clip(frame.standardise(sample.points), 0, 1)

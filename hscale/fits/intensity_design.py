@@ -7,9 +7,10 @@ from typing import Self
 import numpy as np
 
 from hscale.checks import Array
-from hscale.domains.axes import Axis
+from hscale.domains.axes import Axis, Carrier
+from hscale.domains.families import Line
 from hscale.domains.measures import Gridded
-from hscale.fits.intensity_axes import Ruler, margin_for
+from hscale.fits.intensity_axes import WIDEST, Ruler, margin_for
 from hscale.fits.intensity_data import IntensityData
 from hscale.fits.options import Options
 from hscale.inference.designs import Design, Problem, most_modes, next_sizes
@@ -33,11 +34,17 @@ class IntensityDesign(Design):
     def build(self) -> Problem:
         data, terrain = self.data, self.data.terrain
         rulers = [Ruler.of(data, position, margin) for position, margin in enumerate(self.margins)]
+        # Over short lengths a trend adds nothing, and it would compete with covariates.
+        line = None if terrain.covariates else Carrier(Line(np.zeros(1)))
         axes = tuple(
-            Axis(self.options.axis_basis(size, wraps), ruler.warp)
-            for size, wraps, ruler in zip(self.sizes, data.frame.periodic, rulers, strict=True)
+            Axis(
+                self.options.axis_basis(size, wraps), ruler.warp, line if margin == WIDEST else None
+            )
+            for size, wraps, ruler, margin in zip(
+                self.sizes, data.frame.periodic, rulers, self.margins, strict=True
+            )
         )
-        rules = [r.rule(axis.basis, self.fineness) for r, axis in zip(rulers, axes, strict=True)]
+        rules = [r.rule(axis, self.fineness) for r, axis in zip(rulers, axes, strict=True)]
         width, low = terrain.window.high - terrain.window.low, terrain.window.low
         nodes, edges = (
             [a + w * rule[k] for a, w, rule in zip(low, width, rules, strict=True)] for k in (1, 2)
@@ -70,6 +77,11 @@ class IntensityDesign(Design):
             [axis.basis.frequencies * axis.warp.factor for axis in axes],
             fixed,
             np.full(len(covariates), _EFFECT_SD),
+            [
+                (fixed.shape[i] - 1) * math.prod(fixed.shape[i + 1 :])
+                for i, a in enumerate(axes)
+                if a.carrier
+            ],
         )
         constant = data.tempering * (data.mass * data.level + data.log_exposure)
         return Problem(axes, likelihood, spectrum, constant)
@@ -107,7 +119,7 @@ def intensity_design(data: IntensityData, field: bool, options: Options) -> Inte
     """The first design: modest in size, with wide margins."""
     d = data.frame.d
     margins = tuple(
-        0 if wraps or options.dyadic or not field else 1 / 4 for wraps in data.frame.periodic
+        0 if wraps or options.dyadic or not field else WIDEST for wraps in data.frame.periodic
     )
     design = IntensityDesign(
         name="a latent field" if field else "no latent field",

@@ -18,7 +18,8 @@ from hscale.inference.spectrum import Spectrum
 # In 1, 2 and 3 dimensions:
 UNINFORMED = (0.03, 0.4, 0.5)  # ρ sd² at the highest frequency of a basis that is large enough
 QUADRATURE_NATS = (0.1, 0.5, 0.6)
-MOST_NODES = (2**14, 2**21, 2**22)
+REFINEMENT = (2, 1.5, 1.25)  # from one rule to the next, on each axis
+MOST_NODES = (2**13, 2**21, 2**22)
 _MOST_GENERATIONS = 10
 _CONTENDER = 4  # nats behind the best candidate at which another is dropped
 
@@ -73,7 +74,7 @@ class Design(ABC):
     def finer(self) -> Self | None:
         """The same on a finer rule, if that is affordable."""
         d = len(self.sizes)
-        factor = (2, 1.5, 1.25)[d - 1]
+        factor = REFINEMENT[d - 1]
         nodes = self.problem.likelihood.quadrature.grid.node_count
         if nodes * factor**d > MOST_NODES[d - 1] or self.fineness > 30:
             return None
@@ -84,7 +85,7 @@ class Design(ABC):
         if self.finer is None:
             return True
         error = quadrature_error(self.problem.likelihood, self.finer.problem.likelihood, rows)
-        return error < QUADRATURE_NATS[len(self.sizes) - 1]
+        return error < 1.5 * QUADRATURE_NATS[len(self.sizes) - 1]  # lest noise force a rerun
 
 
 def most_modes(n: float, d: int) -> float:

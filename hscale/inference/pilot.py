@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from hscale.checks import Array
-from hscale.domains.families import Family, NormalMixture
+from hscale.domains.families import Family, Johnson, NormalMixture
 from hscale.domains.measures import Atoms
 from hscale.domains.panels import lagrange, locate
 from hscale.domains.supports import Support
@@ -113,6 +113,10 @@ class Pilot:
             panel = np.searchsorted(self.edges[1:-1], means)
             widths = self.edges[panel + 1] - self.edges[panel]
             np.maximum(log_sds, np.log(np.maximum(widths / 4, 0.6 * self.resolution)), out=log_sds)
+        elif isinstance(family, Johnson) and self.resolution:
+            family.parameters[3] = max(
+                family.parameters[3], math.log(self.resolution / family.spread / 2)
+            )
         return family
 
     def mixture(self, normal: Fitted[NormalMixture]) -> Fitted[NormalMixture]:

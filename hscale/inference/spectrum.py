@@ -14,7 +14,8 @@ from hscale.scales.basis import Basis
 
 # In 1, 2 and 3 dimensions. Where there are no points, exp(θ) walls the posterior in, and a chain
 # needs steps in proportion to sigma. Data can still take θ many times this far from its mean.
-MOST_SIGMA = (60.0, 8.0, 4.0)
+MOST_SIGMA = (25.0, 8.0, 4.0)
+_TREND = 8  # so large that a plain trend needs hardly any series, which would bend it at the edges
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,8 @@ class Spectrum:
         may be longer than the basis on each axis. The constant is one of them.
     effects
         Standard deviations of the covariates' coefficients.
+    trends
+        Flat indices of coefficients whose standard deviation is a fixed multiple of sigma.
     """
 
     def __init__(
@@ -78,13 +81,14 @@ class Spectrum:
         frequencies: Sequence[Array],
         fixed: Array,
         effects: Sequence[float] | Array = (),
+        trends: Sequence[int] = (),
     ) -> None:
         self.frequencies, self.d, self._alpha = frequencies, len(frequencies), hyperprior.alpha
         self._least_alpha, self.absent = hyperprior.least_alpha, hyperprior.absent
         index = np.indices([len(omega) for omega in frequencies]).reshape(self.d, -1)[:, 1:]
         self.series = np.ravel_multi_index(tuple(index), fixed.shape)
         self._squares = np.array([w[i] ** 2 for w, i in zip(frequencies, index, strict=True)])
-        self._fixed = np.append(fixed, effects)
+        self._fixed, self._trends = np.append(fixed, effects), list(trends)
         self.mean, self.spread = hyperprior.moments(self.d) if index.size else np.empty((2, 0))
         self.tops = np.array([max(omega[-1], 1.0) for omega in frequencies])
         self.limits = np.array([self.mean - 8 * self.spread, self.mean + 4 * self.spread])
@@ -125,6 +129,7 @@ class Spectrum:
             _, log_bracket, log_amplitude = self._shape(phi)
             log_sd = log_amplitude - (self.alpha(phi) + self.d / 2) / 2 * log_bracket
             sd[self.series] = np.exp(np.maximum(log_sd, phi[0] - 50))
+            sd[self._trends] = _TREND * math.exp(phi[0])
         return sd
 
     def jacobian(self, phi: Array) -> Array:
@@ -138,7 +143,7 @@ class Spectrum:
             slopes = np.vstack([slopes, math.exp(phi[self.d + 1]) * by_alpha])
         shares = np.exp(2 * (log_amplitude - phi[0]) - power * log_bracket)
         jacobian = np.zeros((len(phi), len(self._fixed)))
-        jacobian[0, self.series] = 1
+        jacobian[0, self.series] = jacobian[0, self._trends] = 1
         jacobian[1 : len(slopes) + 1, self.series] = slopes - (slopes @ shares)[:, None]
         return jacobian
 
