@@ -8,6 +8,7 @@ standardised coordinate y, and their functions accept jets.
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -46,7 +47,15 @@ class Family(ABC):
     def log_prior(self) -> float:
         """The log prior density of the parameters, in `units` and relative to a standard normal."""
         mean, sd = self.prior
-        return float((np.log(self.units / sd) - ((self.parameters - mean) / sd) ** 2 / 2).sum())
+        deviation = (self.parameters - mean) / sd
+        return (
+            float(np.log(self.units / sd).sum() - deviation @ deviation / 2) + self.log_labellings
+        )
+
+    @property
+    def log_labellings(self) -> float:
+        """The log of the number of parameter values that give the same member."""
+        return 0.0
 
     def log_density(self, y: Any) -> Any:
         """Up to a constant."""
@@ -73,37 +82,37 @@ class NormalMixture(Family):
         count = len(self.parameters) // 3
         return "a normal" if count == 1 else f"a mixture of {count} normals"
 
-    @property
+    @cached_property
     def prior(self) -> tuple[Array, Array]:
         count = len(self.parameters) // 3
         # Components tend to be alike, so the widths' prior follows them if they are all narrow.
-        typical = min(-0.7, self.components[2].mean() + 1.5)
-        return np.repeat([0, 0, typical], count), np.repeat([1.2, 1.3, 1.0], count)
+        typical = min(-0.7, sum(self.components[2].tolist()) / count + 1.5)
+        return np.array([0, 0, typical]).repeat(count), np.array([1.2, 1.3, 1.0]).repeat(count)
 
-    @property
+    @cached_property
     def units(self) -> Array:
-        sds = np.exp(self.components[2])
-        return np.concatenate([np.ones_like(sds), np.minimum(sds, 1.3), np.full_like(sds, 0.5)])
+        sds = np.minimum(np.exp(self.components[2]), 1.3).tolist()
+        return np.array([1.0] * len(sds) + sds + [0.5] * len(sds))
 
     @property
-    def log_prior(self) -> float:
-        return super().log_prior + math.lgamma(len(self.parameters) // 3 + 1)  # any labelling
+    def log_labellings(self) -> float:
+        return math.lgamma(len(self.parameters) // 3 + 1)
 
     def shares(self, y: Any) -> tuple[Any, Any, Any]:
-        """The log density, and each component's share of it and standardised residual."""
-        log_weights, means, log_sds = self.components
-        residuals = (y[:, None] - means) * np.exp(-log_sds)
+        """The log density and, as rows, each component's share of it and standardised residual."""
+        log_weights, means, log_sds = self.parameters.reshape(3, -1, 1)
+        residuals = (y - means) * np.exp(-log_sds)
         terms = (log_weights - log_sds) - 0.5 * residuals * residuals
-        top = value(terms).max(axis=1)
-        shares = np.exp(terms - top[:, None])
-        total = shares.sum(axis=1)
-        return np.log(total) + top, shares / total[:, None], residuals
+        top = value(terms).max(axis=0)
+        shares = np.exp(terms - top)
+        total = shares.sum(axis=0)
+        return np.log(total) + top, shares / total, residuals
 
     def expand(self, y: Any) -> tuple[Any, Any]:
         log_density, shares, residuals = self.shares(y)
         pulls = shares * residuals
-        reach = np.minimum(1.3 * np.exp(-self.components[2]), 1)
-        return log_density, join([shares, pulls * reach, 0.5 * (pulls * residuals - shares)])
+        reach = np.minimum(1.3 * np.exp(-self.components[2, :, None]), 1)
+        return log_density, join([shares, pulls * reach, 0.5 * (pulls * residuals - shares)], 0).T
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,7 +146,7 @@ class Johnson(Family):
     def expand(self, y: Any) -> tuple[Any, Any]:
         mean, log_sd, centre, log_width = self.parameters
         width, precision = math.exp(log_width), math.exp(-log_sd)
-        x = (y / self.spread)[:, None] - centre
+        x = (y / self.spread)[None] - centre
         at_zero, radius = math.hypot(width, centre), np.sqrt(x * x + width**2)
         angle = np.arcsinh(x / width) + math.asinh(centre / width)
         residual = (at_zero * angle - mean) * precision
@@ -150,7 +159,7 @@ class Johnson(Family):
             x / (radius * radius) - pull * by_centre,
             -(width**2) / (radius * radius) - pull * by_width,
         ]
-        return (-0.5 * square - np.log(radius))[:, 0], join(scores) * self.units
+        return (-0.5 * square - np.log(radius))[0], (join(scores, 0) * self.units[:, None]).T
 
 
 @dataclass(frozen=True, eq=False)

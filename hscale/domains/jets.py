@@ -24,6 +24,11 @@ class Jet(NDArrayOperatorsMixin):
     def __getitem__(self, index: Any) -> "Jet":
         return Jet([term[index] for term in self.terms])
 
+    @property
+    def T(self) -> "Jet":
+        """The transposed array."""
+        return Jet([term.T for term in self.terms])
+
     def sum(self, axis: int) -> "Jet":
         """The sum over an axis of the array."""
         return Jet([term.sum(axis) for term in self.terms])
@@ -47,11 +52,11 @@ def derivatives(f: Any) -> list[Array]:
     )
 
 
-def join(parts: Sequence[Any]) -> Any:
-    """Concatenate along the last axis."""
+def join(parts: Sequence[Any], axis: int = -1) -> Any:
+    """Concatenate."""
     if not isinstance(parts[0], Jet):
-        return np.concatenate(parts, axis=-1)
-    return Jet([join(terms) for terms in zip(*[part.terms for part in parts], strict=True)])
+        return np.concatenate(parts, axis)
+    return Jet([join(terms, axis) for terms in zip(*[part.terms for part in parts], strict=True)])
 
 
 def compose(outer: Callable[[Array, int], Array], inner: Any) -> Any:

@@ -25,6 +25,7 @@ ODDS = {
     "power": -2.0,
     "plain": 1.0,
 }
+_ADEQUATE = 2.7  # the largest z-score of a bump, for a family that fits by itself
 _BEND = 4  # a mixture's warp is even over this many standard deviations of each component
 
 
@@ -110,6 +111,13 @@ def choices(support: Support, data: Atoms, beyond_bound: float, alone: bool) -> 
         cost = 5 + 0.04 * pilot.n
         return [max(found, key=lambda c: c.promise - cost * bool(len(c.warp.centres)))]
 
+    simple = max(found, key=lambda c: c.promise)
+    assert simple.carrier is not None
+    if simple is not found[0] and np.abs(pilot.excess(simple.carrier.family)[0]).max() < _ADEQUATE:
+        # There is nothing left for components to find, and little for a poorer family's series.
+        return sorted(
+            (c for c in found if c.promise > simple.promise - 15), key=lambda c: -c.promise
+        )
     mixture = pilot.mixture(normal)
     _, means, log_sds = mixture.family.components
     if len(means) > 1:

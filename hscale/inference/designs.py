@@ -150,7 +150,8 @@ class Learned:
                 return cls(design, point, None)
             if gain > 1 and point is not start and (better := _successor(design, point, False)):
                 return cls(design, point, better)
-        return cls(design, point, _successor(design, point, True))
+        lost = point.value + problem.constant + point.freedom.sum() < hopeless
+        return cls(design, point, None if lost else _successor(design, point, True))
 
     @cached_property
     def _cases(self) -> list[tuple[Laplace, float]]:
@@ -214,7 +215,8 @@ def _successor(design: Design, laplace: Laplace, final: bool) -> Design | None:
             resized = design.resized(wanted, np.exp(laplace.phi[1 : d + 1]), shrink)
             if resized is not design:
                 return replace(resized, generation=design.generation + 1, coarser=None)
-    if design.finer is not None:
+    # In one dimension the carrier lays the rule out, so it is seldom grossly wrong.
+    if (final or d > 1 or laplace.phi[0] > 1) and design.finer is not None:
         error = laplace_error(laplace.mode, laplace.factor, design.finer.problem.likelihood)
         if error > QUADRATURE_NATS[d - 1] * (1 if final else 5):
             return design.finer

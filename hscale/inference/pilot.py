@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -29,11 +30,17 @@ class Fitted(Generic[F]):
     gradient: Array
     information: Array
 
-    @property
+    @cached_property
     def log_evidence(self) -> float:
         """By Laplace's method."""
-        log_units = np.log(self.family.units).sum()
-        return self.log_posterior + log_units - np.linalg.slogdet(self.information)[1] / 2
+        volume = np.log(self.family.units / self.family.prior[1]).sum() + self.family.log_labellings
+        return self.log_posterior + volume - np.linalg.slogdet(self.information)[1] / 2
+
+    @property
+    def promise(self) -> float:
+        """The log posterior, and part of what the next step expects to gain."""
+        gain = self.gradient @ lapack.dposv(self.information, self.gradient)[1]
+        return self.log_posterior + min(gain / 4, 5)
 
 
 class Pilot:
@@ -78,29 +85,36 @@ class Pilot:
         """The log posterior of one member, and its derivatives."""
         log_density, scores = family.expand(self.nodes)
         counts, log_mass = self.expected(log_density)
-        scores = scores - counts @ scores / self.n
-        (mean, sd), units = family.prior, family.units
-        deviation, ratio = (family.parameters - mean) / sd, units / sd
-        information = (scores.T * counts) @ scores
-        information.flat[:: len(ratio) + 1] += ratio**2
-        log_prior = family.log_prior - np.log(units).sum()
-        value = self.masses @ log_density - self.n * log_mass + log_prior
-        gradient = self.masses @ scores - deviation * ratio
-        return Fitted(family, value, log_mass, gradient, information)
+        scores = scores.T - (counts @ scores / self.n)[:, None]
+        mean, sd = family.prior
+        deviation, ratio = (family.parameters - mean) / sd, family.units / sd
+        information = (scores * counts) @ scores.T
+        information.flat[:: len(ratio) + 1] += ratio * ratio
+        value = self.masses @ log_density - self.n * log_mass - deviation @ deviation / 2
+        return Fitted(
+            family, value, log_mass, scores @ self.masses - deviation * ratio, information
+        )
 
-    def fit(self, family: F) -> Fitted[F]:
-        """The best member near this one, by Fisher scoring with Levenberg's damping."""
-        best, damping = self.assess(self._resolvable(family)), 0.0
-        identity = np.eye(len(best.gradient))
-        for _ in range(40):
+    def fit(self, *starts: F) -> Fitted[F]:
+        """The best member near any of these. Each gets a few steps, and the best then goes on."""
+        best = self.assess(self._resolvable(starts[0]))
+        if starts[1:]:
+            tried = [best, *(self.assess(self._resolvable(start)) for start in starts[1:])]
+            best = max((self._improve(fitted, 3) for fitted in tried), key=lambda f: f.promise)
+        return self._improve(best, 40)
+
+    def _improve(self, best: Fitted[F], steps: int) -> Fitted[F]:
+        """Fisher scoring with Levenberg's damping."""
+        identity, damping = np.eye(len(best.gradient)), 0.0
+        for _ in range(steps):
             step = lapack.dposv(best.information + damping * identity, best.gradient)[1]
-            if not step @ best.gradient > 0.05:
+            if not step @ best.gradient > 0.1:
                 break
             step /= max(1, np.abs(step).max() / 1.5)
             trial = self.assess(self._resolvable(best.family.moved(step)))
             if trial.log_posterior > best.log_posterior:
                 best, gain, damping = trial, trial.log_posterior - best.log_posterior, damping / 5
-                if gain < 0.01:
+                if gain < 0.02:
                     break
             else:
                 damping = max(5 * damping, 2, 1e-3 * self.n)
@@ -119,59 +133,67 @@ class Pilot:
             )
         return family
 
+    @cached_property
+    def _bumps(self) -> tuple[Array, Array, Array]:
+        """Normal densities of many widths, as columns, with their means and standard deviations."""
+        cumulative = np.cumsum(np.maximum(self.masses, 0))
+        centres = self.nodes[np.searchsorted(cumulative, np.linspace(0.01, 0.99, 32) * self.n)]
+        # Widths follow the data's local spread, which clusters far apart make much less than 1.
+        unit = np.clip(32 * np.median(np.diff(centres)), 1e-6, 1)
+        every = {0.03: 1, 0.07: 1, 0.16: 1, 0.4: 2, 1.2: 4}
+        means = np.concatenate([centres[step // 2 :: step] for step in every.values()])
+        sds = np.repeat(unit * np.array(list(every)), [32 // step for step in every.values()])
+        bumps = np.exp(np.maximum(-0.5 * ((self.nodes[:, None] - means) / sds) ** 2, -50))
+        return bumps / (self.weights @ bumps), means, sds
+
+    def excess(self, family: Family) -> tuple[Array, Array]:
+        """For each bump, the z-score for adding it to a member, and the weight that it would get.
+
+        The score allows for how the member's own parameters could move.
+        """
+        log_density, scores = family.expand(self.nodes)
+        counts, log_mass = self.expected(log_density)
+        bumps = self._bumps[0]
+        effects = bumps / (np.exp(log_density - log_mass)[:, None] + 2 * bumps)
+        scores = np.vstack([scores.T, np.ones(len(counts))])
+        weighted = scores * counts
+        shared, total = weighted @ effects, counts @ effects**2
+        known = np.linalg.solve(weighted @ scores.T + 0.5 * np.eye(len(shared)), shared)
+        variance = np.maximum(total - (shared * known).sum(axis=0), 0) + 1e-3 * total + 0.1
+        excess = (self.masses - counts) @ effects
+        return excess / np.sqrt(variance), excess / (total + 0.1) / self.n
+
     def mixture(self, normal: Fitted[NormalMixture]) -> Fitted[NormalMixture]:
         """The normal mixture with the best evidence, found by adding one component at a time."""
-        cumulative = np.cumsum(np.maximum(self.masses, 0))
-        centres = self.nodes[np.searchsorted(cumulative, np.linspace(0.01, 0.99, 40) * self.n)]
-        # Widths follow the data's local spread, which clusters far apart make much less than 1.
-        unit = np.clip(40 * np.median(np.diff(centres)), 1e-6, 1)
-        means, sds = (
-            a.ravel() for a in np.meshgrid(centres, unit * np.array([0.03, 0.07, 0.16, 0.4, 1.2]))
-        )
-        bumps = np.exp(np.maximum(-0.5 * ((self.nodes[:, None] - means) / sds) ** 2, -50))
-        bumps /= self.weights @ bumps
         best = current = normal
         best_evidence, failures = best.log_evidence, 0
         while len(current.family.parameters) < 3 * _MOST_COMPONENTS:
-            starts, promise = self._additions(current, bumps, means, sds)
+            starts, promise = self._additions(current.family)
             # A misfit this slight cannot pay for three more parameters.
-            if promise < 6 or (failures and promise < 12):
+            if promise < 7 or (failures and promise < 12):
                 break
-            current = max(map(self.fit, starts), key=lambda fitted: fitted.log_posterior)
+            current = self.fit(*starts)
             if (evidence := current.log_evidence) > best_evidence:
                 best, best_evidence, failures = current, evidence, 0
             elif (failures := failures + 1) == 3:
                 break
         return best
 
-    def _additions(
-        self, current: Fitted[NormalMixture], bumps: Array, means: Array, sds: Array
-    ) -> tuple[list[NormalMixture], float]:
+    def _additions(self, family: NormalMixture) -> tuple[list[NormalMixture], float]:
         """Ways to add a component, and the largest of their χ² score statistics."""
-        components = current.family.components
-        log_density, shares, r = current.family.shares(self.nodes)
-        counts, log_mass = self.expected(log_density)
-        residuals = self.masses - counts
-
-        # A new bump where the data most exceed the fit, allowing for how the others could move.
-        effects = bumps / (np.exp(log_density - log_mass)[:, None] + 2 * bumps)
-        scores = np.c_[current.family.expand(self.nodes)[1], np.ones(len(counts))]
-        weighted = scores.T * counts
-        shared, total = weighted @ effects, counts @ effects**2
-        known = np.linalg.solve(weighted @ scores + 0.5 * np.eye(len(shared)), shared)
-        excess = residuals @ effects
-        z = excess / np.sqrt(
-            np.maximum(total - (shared * known).sum(axis=0), 0) + 1e-3 * total + 0.1
-        )
+        components, (_, means, sds) = family.components, self._bumps
+        # A new bump where the data most exceed the fit.
+        z, weights = self.excess(family)
         i = np.argmax(z)
-        weight = np.clip(excess[i] / (total[i] + 0.1) / self.n, 0.02, 0.3)
-        log_weight = np.logaddexp.reduce(components[0]) + math.log(weight)
-        added = np.c_[components, [log_weight, means[i], math.log(sds[i])]]
+        log_weight = np.logaddexp.reduce(components[0]) + math.log(min(max(weights[i], 0.02), 0.3))
+        added = np.column_stack([components, [log_weight, means[i], math.log(sds[i])]])
 
         # Or a split of the component with the most skewness and kurtosis left over.
-        sizes, square = counts @ shares + 1, r * r
-        skew = residuals @ (shares * r * (square - 3)) / np.sqrt(6 * sizes)
-        kurtosis = residuals @ (shares * (square * (square - 6) + 3)) / np.sqrt(24 * sizes)
+        log_density, shares, r = family.shares(self.nodes)
+        counts = self.expected(log_density)[0]
+        sizes, square, residuals = shares @ counts + 1, r * r, self.masses - counts
+        skew = (shares * r * (square - 3)) @ residuals / np.sqrt(6 * sizes)
+        kurtosis = (shares * (square * (square - 6) + 3)) @ residuals / np.sqrt(24 * sizes)
         j = np.argmax(misfit := skew**2 + kurtosis**2)
         shift = math.copysign(math.exp(components[2, j]), skew[j])
         halves = [[0.3 * shift, -0.3 * shift], [0.2, -0.45]]
@@ -182,7 +204,7 @@ class Pilot:
 
         options = [added, split]
         if misfit[j] > 0.07 * sizes[j]:  # nothing like a normal: cut it in two at its mean
-            sides = np.maximum(self.masses, 0) * shares[:, j] * np.array([r[:, j] < 0, r[:, j] > 0])
+            sides = np.maximum(self.masses, 0) * shares[j] * np.array([r[j] < 0, r[j] > 0])
             totals = sides.sum(axis=1) + 1e-9
             centres = sides @ self.nodes / totals
             variances = np.vecdot(sides, (self.nodes - centres[:, None]) ** 2) / totals + 1e-24

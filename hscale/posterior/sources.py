@@ -104,4 +104,4 @@ class FieldSource(Source):
     def batch(self) -> int:
         # With a large basis, larger batches share more of the work of summing over it.
         size = max(part.coefficients[..., 0].size for part in self.field.parts)
-        return int(np.clip(2**11 * size, 2**19, 2**23)) // len(self.order) + 1
+        return int(np.clip(2**11 * size, 2**18, 2**23)) // len(self.order) + 1
