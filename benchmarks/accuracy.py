@@ -90,10 +90,14 @@ def main(repeats=4):
         ours = found.pop("hscale")
         logs = {name: np.log(error / ours).mean(axis=1) for name, error in found.items()}
         rival = next(iter(logs))
-        print(f"\n{title} shapes: {rival}'s error over hscale's (f, f′, score); coverage of f and f′,")
+        print(
+            f"\n{title} shapes: {rival}'s error over hscale's (f, f′, score); coverage of f and f′,"
+        )
         print("pointwise and simultaneous")
         for name, ratios, shares in zip(shapes, np.exp(logs[rival]), covered, strict=True):
-            print(f"  {name:26}", *(f"{r:6.2f}" for r in ratios), "  ", *(f"{s:5.2f}" for s in shares))
+            print(
+                f"  {name:26}", *(f"{r:6.2f}" for r in ratios), "  ", *(f"{s:5.2f}" for s in shares)
+            )
         for name, values in logs.items():
             print(f"  all, against {name:13}", *(f"{r:6.2f}" for r in np.exp(values.mean(axis=0))))
         print(f"  {'all, coverage':49}", *(f"{s:5.3f}" for s in covered.mean(axis=0)), flush=True)

@@ -17,7 +17,9 @@ def ask(job, inputs, peers, folder=HERE.parent / "build/peers"):
         return {}
     folder.mkdir(parents=True, exist_ok=True)
     files = [folder / f"{job}-{hashlib.sha1(v.tobytes()).hexdigest()[:16]}" for v in inputs]
-    new = [i for i, file in enumerate(files) if not all(Path(f"{file}.{p}").exists() for p in peers)]
+    new = [
+        i for i, file in enumerate(files) if not all(Path(f"{file}.{p}").exists() for p in peers)
+    ]
     for i in new:
         np.savetxt(files[i], inputs[i])
     for first in range(0, len(new), 100):

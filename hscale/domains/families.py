@@ -181,11 +181,15 @@ class Exponential(Family):
 
 
 @dataclass(frozen=True, eq=False)
-class Line(Exponential):
-    """No offset, and a line from −1 to 1 across the unit interval: an intensity's trend."""
+class Trend(Exponential):
+    """No offset, and Legendre polynomials on the unit interval, of degree 1 to len(parameters)."""
 
     def expand(self, y: Any) -> tuple[Any, Any]:
-        return 0 * y, 2 * y[:, None] - 1
+        x = 2 * y[None] - 1
+        rows = [0 * x + 1, x]
+        for k in range(1, len(self.parameters)):
+            rows.append(((2 * k + 1) * x * rows[k] - k * rows[k - 1]) / (k + 1))
+        return 0 * y, join(rows[1:], 0).T
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ import numpy as np
 
 from hscale.checks import Array
 from hscale.domains.axes import Axis, Carrier
-from hscale.domains.families import Line
+from hscale.domains.families import Trend
 from hscale.domains.measures import Gridded
 from hscale.fits.intensity_axes import WIDEST, Ruler, margin_for
 from hscale.fits.intensity_data import IntensityData
@@ -35,7 +35,7 @@ class IntensityDesign(Design):
         data, terrain = self.data, self.data.terrain
         rulers = [Ruler.of(data, position, margin) for position, margin in enumerate(self.margins)]
         # Over short lengths a trend adds nothing, and it would compete with covariates.
-        line = None if terrain.covariates else Carrier(Line(np.zeros(1)))
+        line = None if terrain.covariates else Carrier(Trend(np.zeros(1)))
         axes = tuple(
             Axis(
                 self.options.axis_basis(size, wraps), ruler.warp, line if margin == WIDEST else None

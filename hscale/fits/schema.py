@@ -17,7 +17,7 @@ from typing import Any
 
 from hscale.domains.axes import Axis, Carrier, Outliers
 from hscale.domains.columns import Column
-from hscale.domains.families import Exponential, Johnson, Line, NormalMixture, Power
+from hscale.domains.families import Exponential, Johnson, NormalMixture, Power, Trend
 from hscale.domains.frames import Frame
 from hscale.domains.rasters import Layer
 from hscale.domains.terrain import Terrain
@@ -62,7 +62,7 @@ CLASSES: dict[str, tuple[type, str]] = {
     "NormalMixture": (NormalMixture, "parameters:*"),
     "Johnson": (Johnson, "parameters:4 spread"),
     "Exponential": (Exponential, "parameters:1"),
-    "Line": (Line, "parameters:1"),
+    "Trend": (Trend, "parameters:*"),
     "Power": (Power, "parameters:2 poles:*"),
     "View": (View, "columns:d window equal_aspect detail:*"),
     "Window": (Window, "low:d high:d rings:*,*,2"),

@@ -10,16 +10,16 @@ from numpy.typing import ArrayLike
 from hscale import checks
 from hscale.blocks import is_dask
 from hscale.checks import Array, Seed
+from hscale.domains.axes import Carrier
 from hscale.domains.columns import as_array, read_points
 from hscale.domains.frames import read_box, read_periodic
 from hscale.domains.observations import open_table
-from hscale.domains.rasters import Layer
 from hscale.domains.windows import Window
 from hscale.fits.export import Exported
 from hscale.fits.options import Options
 from hscale.fits.pipeline import Outcome
 from hscale.fits.results import Fit, interval_text
-from hscale.fits.signal_data import SignalData
+from hscale.fits.signal_data import SignalData, trend_of
 from hscale.fits.signal_design import learn_signal, least_noise
 from hscale.inference.conjugate import Conjugate, conjugate_pool
 from hscale.posterior.fields import Field, Part
@@ -198,29 +198,26 @@ def _flatten_grid(
 
 
 def _field(data: SignalData, outcome: Outcome) -> Field:
-    """The draws in y's units, with the trend as a covariate along each axis."""
+    """The draws in y's units, with each axis' trend after its basis functions."""
     (model,), (coefficients,), frame = outcome.models, outcome.coefficients, data.frame
-    axes, shape = model.design.problem.axes, model.design.problem.likelihood.shape
-    series, slopes = np.split(coefficients, [math.prod(shape)])
+    axes, shape = list(model.design.problem.axes), model.design.problem.likelihood.shape
+    trend, sloping = trend_of(frame.d), np.flatnonzero(~frame.periodic)
+    degree, count = len(trend.parameters), coefficients.shape[1]
+    series, trends = np.split(coefficients, [math.prod(shape)])
+    # Single precision would lose a small signal on a steep line, and has less range.
+    plain = np.abs(data.line[1:]).sum() < 100 * data.scale and 1e-20 < data.scale < 1e20
+    whole = np.zeros((*(shape + degree * ~frame.periodic), count), series.dtype if plain else float)
+    whole[tuple(map(slice, shape))] = series.reshape(*shape, count)
+    for axis, rows, slope in zip(
+        sloping, trends.reshape(-1, degree, count), data.line[1:], strict=True
+    ):
+        own = np.moveaxis(whole, axis, -2)[(0,) * (frame.d - 1)][shape[axis] :]
+        own[:] = rows
+        own[0] += slope / data.scale
+        axes[axis] = replace(axes[axis], carrier=Carrier(trend))
+    whole *= data.scale
     # A margin stops well short of the box's end, where the cosines turn back.
     margins = np.array([min(_MARGIN, 0.75 * axis.warp.shift / axis.warp.factor) for axis in axes])
     width = frame.high - frame.low
     frame = replace(frame, low=frame.low - margins * width, high=frame.high + margins * width)
-    layers = []
-    for axis in np.flatnonzero(~frame.periodic):
-        centres = [
-            np.array([frame.low[i], frame.high[i]][: 1 + (i == axis)]) for i in range(frame.d)
-        ]
-        values = (1 + 2 * margins[axis]) * np.array([-1, 1]).reshape([len(c) for c in centres])
-        layers.append(Layer(frame.columns[axis].name, values, tuple(centres), smooth=True))
-    series = series.reshape(*shape, -1)
-    series = series.astype(series.dtype if 1e-20 < data.scale < 1e20 else float, copy=False)
-    series *= data.scale
-    part = Part(axes, series, np.full(series.shape[-1], data.line[0]))
-    return Field(
-        frame,
-        (part,),
-        outcome.order,
-        tuple(layers),
-        data.line[1:, None] + data.scale * slopes.astype(float),
-    )
+    return Field(frame, (Part(tuple(axes), whole, np.full(count, data.line[0])),), outcome.order)

@@ -9,12 +9,15 @@ import numpy as np
 
 from hscale.checks import Array
 from hscale.domains.axes import Axis
+from hscale.domains.families import Trend
 from hscale.domains.frames import Frame, data_limits
 from hscale.domains.survey import SAMPLE, Strays, Survey
 from hscale.domains.tables import Chunk, Table
 from hscale.models.regression import DenseGram, Regression, harmonic_gram
 from hscale.scales import Scale
 from hscale.scales.harmonic import HarmonicBasis
+
+_DEGREE = 6  # of the polynomials that compete with the series in one dimension
 
 
 def _observed(chunk: Chunk) -> tuple[Array, Array, Array, Array]:
@@ -124,7 +127,7 @@ class SignalData:
         if not survey.sample.complete:
             distinct[distinct > SAMPLE / 2] = survey.count
         frame = Frame.of_box(table.columns, low, high, periodic)
-        design, y = _trend(frame, frame.standardise(points[:, :-1]), 1), points[:, -1]
+        design, y = _lines(frame, frame.standardise(points[:, :-1])), points[:, -1]
         root = np.sqrt(masses)
         line = np.linalg.lstsq(design.T * root[:, None], (y - y[0]) * root, 1e-8)[0]
         residual = (y - y[0] - line @ design) * root
@@ -166,9 +169,14 @@ class SignalData:
         )
 
 
-def _trend(frame: Frame, y: Array, first: Array | float) -> Array:
-    """A first row, then a line from −1 to 1 across each axis that is not periodic."""
-    return np.vstack([np.broadcast_to(first, len(y)), 2 * y.T[~frame.periodic] - 1])
+def trend_of(d: int) -> Trend:
+    """The polynomials that each axis has, unless it is periodic."""
+    return Trend(np.zeros(_DEGREE if d == 1 else 1))
+
+
+def _lines(frame: Frame, y: Array) -> Array:
+    """A row of ones, then a line from −1 to 1 across each axis that is not periodic."""
+    return np.vstack([np.ones(len(y)), 2 * y.T[~frame.periodic] - 1])
 
 
 def _sums(
@@ -181,8 +189,9 @@ def _sums(
 ) -> Sums:
     points, values, counts, precision = _observed(chunk)
     y = np.clip(frame.standardise(points), 0, 1)
-    columns = _trend(frame, y, 1)
-    columns = np.insert(columns, 1, (values - line[0] - line[1:] @ columns[1:]) / scale, axis=0)
+    residuals = (values - line[0] - line[1:] @ _lines(frame, y)[1:]) / scale
+    trends = [trend_of(frame.d).expand(column)[1].T for column in y.T[~frame.periodic]]
+    columns = np.vstack([np.ones(len(y)), residuals, *trends])
     weighted = columns * (counts * precision / mean_precision)
     t = np.column_stack([axis.position(column) for axis, column in zip(axes, y.T, strict=True)])
     bases, moments = [axis.basis for axis in axes], weighted @ columns.T

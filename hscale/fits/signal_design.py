@@ -64,13 +64,22 @@ class SignalDesign(Design):
         regression = data.regression(axes, self.sums(self.sizes))
         fixed = np.zeros(regression.shape)
         fixed.flat[0] = _TREND_SD
+        degree = (
+            np.arange(len(regression.border))
+            if len(axes) == 1
+            else np.zeros(len(regression.border))
+        )
         unknown = None if self.noise else (0.3, 3.0)
         spectrum = Spectrum(
             replace(_HYPERPRIOR, alpha=self.options.alpha, noise=unknown),
             [axis.basis.frequencies * axis.warp.factor for axis in axes],
             fixed,
-            np.full(len(regression.border), _TREND_SD),
+            _TREND_SD * (degree == 0),
         )
+        spectrum.alternatives = [
+            np.where(degree == 0, _TREND_SD, 1.0 * (degree <= most))
+            for most in np.unique([0, *degree])
+        ]
         if unknown:
             spectrum.limits[:, -1] = np.log([least_noise(data.n), 10])
         constant = (data.log_precision - data.n * math.log(2 * math.pi)) / 2

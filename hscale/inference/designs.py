@@ -165,11 +165,15 @@ class Learned:
             phi, own = laplace.phi.copy(), slice(spectrum.series_parameters)
             phi[own] = spectrum.mean[own]
             phi[0] = spectrum.limits[0, 0]
-            bare = laplace.moved(phi)
             # Its evidence has no hyperprior on the series, and integrates over the noise alone.
             noise = (laplace.derivatives[1].diagonal() * spectrum.spread**2)[own.stop :]
             penalty = ((phi[0] - spectrum.mean[0]) / spectrum.spread[0]) ** 2 - np.log(noise).sum()
-            cases.append((bare, bare.value + penalty / 2 + math.log(spectrum.absent)))
+            # The simplest alternative has half of the prior probability, and the rest share half.
+            count = len(spectrum.alternatives)
+            shares = [0.5] + [0.5 / (count - 1)] * (count - 1) if count > 1 else [1]
+            for effects, share in zip(spectrum.alternatives, shares, strict=True):
+                bare = replace(laplace, spectrum=spectrum.with_effects(effects)).moved(phi)
+                cases.append((bare, bare.value + penalty / 2 + math.log(share * spectrum.absent)))
         return cases
 
     @cached_property

@@ -1,5 +1,6 @@
 """The prior of a fit, as a function of its hyperparameters."""
 
+import copy
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -85,6 +86,7 @@ class Spectrum:
     ) -> None:
         self.frequencies, self.d, self._alpha = frequencies, len(frequencies), hyperprior.alpha
         self._least_alpha, self.absent = hyperprior.least_alpha, hyperprior.absent
+        self.alternatives = [np.asarray(effects, float)]  # the effects' sds if there is no series
         index = np.indices([len(omega) for omega in frequencies]).reshape(self.d, -1)[:, 1:]
         self.series = np.ravel_multi_index(tuple(index), fixed.shape)
         self._squares = np.array([w[i] ** 2 for w, i in zip(frequencies, index, strict=True)])
@@ -101,6 +103,12 @@ class Spectrum:
     def series_parameters(self) -> int:
         """How many entries of φ describe the series."""
         return self.d + (1 if self._alpha else 2)
+
+    def with_effects(self, effects: Array) -> "Spectrum":
+        """The same with other standard deviations for the covariates' coefficients."""
+        other = copy.copy(self)
+        other._fixed = np.append(self._fixed[: len(self._fixed) - len(effects)], effects)
+        return other
 
     def alpha(self, phi: Array) -> float:
         """The regularity."""
