@@ -181,6 +181,32 @@ class Exponential(Family):
 
 
 @dataclass(frozen=True, eq=False)
+class Pareto(Family):
+    """The generalised Pareto, (1 + ξ · rate · distance)^(−1 − 1/ξ), with log rate and log ξ.
+
+    The distance is from `bound`, in units of the distance from there to the median.
+    """
+
+    bound: float
+    linear_score = 0
+
+    @property
+    def name(self) -> str:
+        return "a Pareto distribution"
+
+    @property
+    def prior(self) -> tuple[Array, Array]:
+        return np.array([-0.2, -1.2]), np.array([0.5, 0.8])
+
+    def expand(self, y: Any) -> tuple[Any, Any]:
+        rate, xi = np.exp(self.parameters)
+        base = 1 + xi * rate * (1 - y[None] / self.bound)
+        log_base, by_rate = np.log(base), (1 + 1 / xi) * (1 / base - 1)
+        scores = join([by_rate, by_rate + log_base / xi], 0) * self.units[:, None]
+        return -(1 + 1 / xi) * log_base[0], scores.T
+
+
+@dataclass(frozen=True, eq=False)
 class Trend(Exponential):
     """No offset, and Legendre polynomials on the unit interval, of degree 1 to len(parameters)."""
 

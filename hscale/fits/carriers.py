@@ -1,6 +1,7 @@
 """The candidate carriers and warps for one axis of a density."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from hscale.checks import Array
 from hscale.domains.axes import Axis, Carrier, Outliers
-from hscale.domains.families import Exponential, Johnson, NormalMixture, Power
+from hscale.domains.families import Exponential, Johnson, NormalMixture, Pareto, Power
 from hscale.domains.measures import Atoms
 from hscale.domains.supports import Layout, Support
 from hscale.domains.warps import Warp
@@ -17,14 +18,8 @@ from hscale.scales.cosine import CosineBasis
 from hscale.scales.rules import gauss_panels
 
 # Log prior odds against the normal. A power law is singular at its bound, and has to earn that.
-ODDS = {
-    "johnson": -1.0,
-    "component": -1.5,
-    "warped": -2.0,
-    "exponential": 1.0,
-    "power": -2.0,
-    "plain": 1.0,
-}
+_LOG_ODDS = {Johnson: -1.0, Exponential: 1.0, Pareto: 1.0, Power: -2.0}
+_COMPONENT, _WARPED, _ALONE = -1.5, -2.0, 1.0  # for each extra component; a warp; no series
 _ADEQUATE = 2.7  # the largest z-score of a bump, for a family that fits by itself
 _BEND = 4  # a mixture's warp is even over this many standard deviations of each component
 
@@ -93,17 +88,18 @@ def choices(support: Support, data: Atoms, beyond_bound: float, alone: bool) -> 
     pilot, straight = Pilot(support, data), np.empty((2, 0))
     mean = float(pilot.masses @ pilot.nodes / pilot.n)
 
-    def choice(fitted: Fitted, bends: Array, log_odds: float) -> Choice:
+    def choice(fitted: Fitted, bends: Array, log_odds: float = 0) -> Choice:
+        log_odds += _LOG_ODDS.get(type(fitted.family), 0)
         return _choice(support, fitted, bends, beyond_bound, log_odds)
 
     normal = pilot.fit(NormalMixture(np.array([0, mean, 0.0])))
-    found = [choice(normal, straight, 0)]
+    found = [choice(normal, straight)]
     spread = max(support.spread, support.recording.resolution, 1e-3 / pilot.n**0.5)
     johnson = pilot.fit(
         Johnson(np.array([0, -0.3, -np.clip(4 * mean / spread, -1, 1), 0.3]), spread)
     )
     if johnson.log_evidence > normal.log_evidence:
-        found.append(choice(johnson, np.array(johnson.family.bend)[:, None], ODDS["johnson"]))
+        found.append(choice(johnson, np.array(johnson.family.bend)[:, None]))
     if support.poles:
         found += _at_bounds(support, pilot, mean, choice, alone)
     if not alone:
@@ -122,30 +118,37 @@ def choices(support: Support, data: Atoms, beyond_bound: float, alone: bool) -> 
     _, means, log_sds = mixture.family.components
     if len(means) > 1:
         bends = np.array([means, _BEND * np.exp(log_sds)])
-        found.append(choice(mixture, bends, ODDS["component"] * (len(means) - 1)))
+        found.append(choice(mixture, bends, _COMPONENT * (len(means) - 1)))
         slopes = found[-1].warp.slope(np.append(means, np.linspace(*support.bulk, 32)))
         if slopes.max() > 2 * slopes.min():
-            found.append(choice(normal, bends, ODDS["warped"]))
+            found.append(choice(normal, bends, _WARPED))
     found.sort(key=lambda c: -c.promise)
     # A carrier this far off, as between distant clusters, would leave the series too much to do.
     return [c for c in found if c.promise > found[0].promise - max(pilot.n, 30)]
 
 
-def _at_bounds(support: Support, pilot: Pilot, mean: float, choice, alone: bool) -> list[Choice]:
+def _at_bounds(
+    support: Support, pilot: Pilot, mean: float, choice: Callable[..., Choice], alone: bool
+) -> list[Choice]:
     """The families that only make sense next to a bound."""
     (bound, pole), *others = support.poles.items()
     both, straight = bool(others), np.empty((2, 0))
     slope = 0.0 if both else -1 / (mean - pole)
     exponential = pilot.fit(Exponential(np.array([slope])))
-    found = [choice(exponential, straight, ODDS["exponential"])]
+    found = [choice(exponential, straight)]
     if not both and not exponential.family.parameters[0] * slope > 0:
         found = []
+    if not both and abs(bound) > 1e-9:
+        pareto = pilot.fit(Pareto(np.array([-0.2, -1.2]), bound))
+        if pareto.log_evidence > exponential.log_evidence - 2:
+            reach = abs(bound) * math.exp(-pareto.family.parameters.sum())
+            found.append(choice(pareto, np.array([[bound], [reach]])))
     if alone:
-        found += [replace(c, series=False, log_odds=c.log_odds + ODDS["plain"]) for c in found]
+        found += [replace(c, series=False, log_odds=c.log_odds + _ALONE) for c in found[:1]]
         start = np.array([0.0, 0.0]) if both else np.array([(mean - pole) ** 2 - 1, pole - mean])
         power = pilot.fit(Power(np.clip(start, -30, 30), np.array(list(support.poles.values()))))
         decays = both or power.family.parameters[1] * slope > 0
         if decays and power.log_evidence > exponential.log_evidence + 3:
             bends = straight if both else np.array([[bound], [abs(mean - bound)]])
-            found.append(choice(power, bends, ODDS["power"]))
+            found.append(choice(power, bends))
     return found

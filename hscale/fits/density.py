@@ -131,7 +131,8 @@ def _histogram(data: DensityData, view: View) -> tuple[Array, Array]:
         low -= (low - support.recording.origin - spacing / 2) % spacing
     edges = support.recording.edges
     edges = np.arange(low, high + width, width) if edges is None else edges
-    edges = np.unique(np.clip(edges, support.low, support.high))
+    edges = np.clip(edges, support.low, support.high)
+    edges = edges[np.append(np.diff(edges) > 1e-6 * width, True)]
     masses, x = (
         np.histogram(support.values, edges, weights=support.masses)[0],
         frame.restore(edges[:, None])[:, 0],

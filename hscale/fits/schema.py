@@ -17,7 +17,7 @@ from typing import Any
 
 from hscale.domains.axes import Axis, Carrier, Outliers
 from hscale.domains.columns import Column
-from hscale.domains.families import Exponential, Johnson, NormalMixture, Power, Trend
+from hscale.domains.families import Exponential, Johnson, NormalMixture, Pareto, Power, Trend
 from hscale.domains.frames import Frame
 from hscale.domains.rasters import Layer
 from hscale.domains.terrain import Terrain
@@ -63,6 +63,7 @@ CLASSES: dict[str, tuple[type, str]] = {
     "Johnson": (Johnson, "parameters:4 spread"),
     "Exponential": (Exponential, "parameters:1"),
     "Trend": (Trend, "parameters:*"),
+    "Pareto": (Pareto, "parameters:2 bound"),
     "Power": (Power, "parameters:2 poles:*"),
     "View": (View, "columns:d window equal_aspect detail:*"),
     "Window": (Window, "low:d high:d rings:*,*,2"),
