@@ -36,17 +36,17 @@ cdef void exponential_line(void* context, vec* line, Py_ssize_t index) noexcept 
     cdef const double* along = p.integral.along
     cdef const vec* field = <const vec*>p.integral.field
     cdef vec across = (<const vec*>p.integral.across)[index] - p.shift
-    cdef vec highest = p.highest, mass = splat(0), theta
+    cdef vec highest = p.highest, mass = splat(0), first, second
     add_covariates(p, line, index)
     if field != NULL:
         for i in range(slots):
             line[i] += field[index * slots + i]
-    for i in range(slots):
-        theta = line[i] + along[i] + across
-        highest = vmax(highest, theta)
-        theta = vexp(theta)
-        line[i] = theta
-        mass += theta
+    for i in range(0, slots, 2):  # two at once hide some of the latency; slots come in pairs
+        first, second = line[i] + along[i] + across, line[i + 1] + along[i + 1] + across
+        highest = vmax(highest, vmax(first, second))
+        first, second = vexp(first), vexp(second)
+        line[i], line[i + 1] = first, second
+        mass += first + second
     p.highest = highest
     p.mass += mass
     sum_covariates(p, line, index)

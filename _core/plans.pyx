@@ -6,7 +6,7 @@ import numpy as np
 
 from hscale._core.dispatch cimport loops
 from hscale._core.memory cimport Scratch, check_shape, load_rows, store_rows
-from hscale._core.structs cimport FILTER_WORK, PAD, padded
+from hscale._core.structs cimport FILTER_WORK, PAD, STRIP, padded
 
 
 cdef int pack_banded(
@@ -114,6 +114,11 @@ cdef class TrigPlan(AxisPlan):
         self.place(slot, len(frequencies), period)
 
 
+cdef double* by_columns(Memory owner, matrix, bint transposed) except NULL:
+    columns = matrix if transposed else matrix.T
+    return <double*>owner.copy(np.pad(columns, [(0, 0), (0, -columns.shape[1] & (PAD - 1))]), float)
+
+
 cdef class WaveletFilters(Memory):
     """The filters of an orthogonal wavelet transform.
 
@@ -132,10 +137,13 @@ cdef class WaveletFilters(Memory):
         self.filters.moments, self.filters.coarse = moments, coarse
         self.filters.analysis = <double*>self.copy(taps, float)
         self.filters.synthesis = <double*>self.copy(taps[::-1].transpose(0, 2, 1), float)
-        self.filters.rotation = <double*>self.copy(rotation, float)
         if edges is not None:
             check_shape("edges", np.shape(edges), (2, 2, moments, 3 * moments - 1))
-            self.filters.edges = <double*>self.copy(edges, float)
+            edges = np.reshape(edges, (2, 2 * moments, -1))
+        for inverse in range(2):
+            self.filters.rotation[inverse] = by_columns(self, np.transpose(rotation), inverse)
+            for side in range(0 if edges is None else 2):
+                self.filters.edges[inverse][side] = by_columns(self, edges[side], inverse)
 
     def check_length(self, Py_ssize_t length):
         if length < self.filters.coarse or length & (length - 1):
@@ -154,7 +162,7 @@ cdef class WaveletFilters(Memory):
         cdef bint single = before * after == 1
         if single and &source[0, 0, 0] == &out[0, 0, 0]:
             source = np.array(source)
-        cdef Scratch work = Scratch(FILTER_WORK + length * (1 if single else 3 * loops.lanes))
+        cdef Scratch work = Scratch(FILTER_WORK + length * (1 if single else 2 * STRIP + loops.lanes))
         with nogil:
             loops.wavelet_transform(
                 &self.filters, inverse, &source[0, 0, 0], &out[0, 0, 0], before, length, after,

@@ -13,6 +13,7 @@ cdef enum:
     MAX_WIDTH = 24  # of a stencil
     BATCH = 32  # points whose stencils are computed together
     FILTER_WORK = 2592  # doubles in the four block buffers of a wavelet transform
+    STRIP = 16  # columns of an array that a wavelet transform gathers at a time
     SORT_CHUNK = 262144  # points ordered at a time before they touch a large grid
     SORT_TILES = 4096
 
@@ -44,8 +45,9 @@ cdef struct Filters:
     Py_ssize_t coarse
     const double* analysis  # [moments][2][2] polyphase taps
     const double* synthesis
-    const double* edges  # [left, right][low, high][moments][3 moments - 1], NULL if periodic
-    const double* rotation  # [coarse][coarse], from basis to scaling coefficients
+    # Small matrices are stored by columns, each padded to a multiple of PAD rows.
+    const double* edges[2][2]  # [inverse][side]: 2 moments by 3 moments - 1, NULL if periodic
+    const double* rotation[2]  # [inverse]: between scaling coefficients and the coarse block
 
 cdef struct Axis:
     # From `modes` coefficients to a line of `slots` values, where node i is at slot[i].

@@ -6,15 +6,18 @@
 #define LANES 8
 #define EACH(f, s) f(0, s), f(1, s), f(2, s), f(3, s), f(4, s), f(5, s), f(6, s), f(7, s)
 #define widen(p) ((vec)_mm512_cvtps_pd(_mm256_loadu_ps(p)))
+#define vmax(a, b) ((vec)_mm512_max_pd(a, b))
 #elif defined(__AVX2__)
 #include <immintrin.h>
 #define LANES 4
 #define EACH(f, s) f(0, s), f(1, s), f(2, s), f(3, s)
 #define widen(p) ((vec)_mm256_cvtps_pd(_mm_loadu_ps(p)))
+#define vmax(a, b) ((vec)_mm256_max_pd(a, b))
 #else
 #define LANES 2
 #define EACH(f, s) f(0, s), f(1, s)
 #define widen(p) ((vec){(p)[0], (p)[1]})
+#define vmax(a, b) ((vec){(a)[0] > (b)[0] ? (a)[0] : (b)[0], (a)[1] > (b)[1] ? (a)[1] : (b)[1]})
 #endif
 
 /* Aligned as a double is, so that any array of doubles can be read as vectors. */

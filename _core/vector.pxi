@@ -10,16 +10,14 @@ cdef extern from "vec.h" nogil:
     vec as_vec(bits b)
     bits less(vec a, vec b)
     vec widen(const float* p)
+    vec vmax(vec a, vec b)
     vec vsqrt(vec v)
     void transpose(vec* tile)
+    void prefetch "__builtin_prefetch" (const double* p)
 
 
 cdef inline vec choose(bits mask, vec yes, vec no) noexcept nogil:
     return as_vec((as_bits(yes) & mask) | (as_bits(no) & ~mask))
-
-
-cdef inline vec vmax(vec a, vec b) noexcept nogil:
-    return choose(less(a, b), b, a)
 
 
 cdef inline double lane_sum(vec v) noexcept nogil:
@@ -60,12 +58,13 @@ cdef inline vec vexp(vec x) noexcept nogil:
     cdef vec k = shifted - 6755399441055744.0
     cdef vec r = x - k * 0.6931471803691238 - k * 1.9082149292705877e-10
     cdef vec s = r * r
-    # Taylor's series, in two halves that run side by side.
-    cdef vec even = (s * (1. / 479001600) + 1. / 3628800) * s + 1. / 40320
-    cdef vec odd = (s * (1. / 39916800) + 1. / 362880) * s + 1. / 5040
-    even = ((even * s + 1. / 720) * s + 1. / 24) * s + 0.5
-    odd = ((odd * s + 1. / 120) * s + 1. / 6) * s + 1.
-    cdef vec result = (even * r + odd) * r + 1.
+    # A Chebyshev fit of (exp(r) - 1 - r) / r^2, in two halves that run side by side.
+    cdef vec odd, even
+    odd = (s * 2.510038549551032e-08 + 2.7557268459997064e-06) * s + 0.00019841269863053618
+    even = (s * 2.7620088445409746e-07 + 2.4801521295954376e-05) * s + 0.0013888888917213717
+    odd = (odd * s + 0.008333333333330062) * s + 0.16666666666666669
+    even = (even * s + 0.04166666666662413) * s + 0.5000000000000001
+    cdef vec result = (odd * r + even) * s + r + 1.
     return as_vec((as_bits(result) + (as_bits(shifted) << 52)) & ~less(x, splat(-690)))
 
 

@@ -79,10 +79,10 @@ class PointModel(Model):
 
     def converged_quadrature(self, rows: Array) -> Quadrature:
         """The first rule that agrees with the one before it, for these coefficients."""
+        if self.oversampling is not None:
+            return _quadrature(self.scale, self.oversampling, True)
         previous = None
         for quadrature in self.quadratures():
-            if self.oversampling is not None:
-                break
             current = _finite(quadrature.log_integral(rows))
             if previous is not None and np.allclose(current, previous, _AGREEMENT, _AGREEMENT):
                 break

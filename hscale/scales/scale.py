@@ -53,7 +53,7 @@ class Scale:
         return isinstance(other, Scale) and self.bases == other.bases
 
     def __hash__(self) -> int:
-        return hash(self.bases)
+        return hash(self.shape)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.shape})"
