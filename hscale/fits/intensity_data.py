@@ -35,7 +35,7 @@ class _Totals:
         exact: Any,
         frame: Frame,
         edges: list[Array] | None,
-        binned: bool,
+        cells: list[Array] | None,
         chunk: Chunk,
     ) -> "_Totals":
         y = np.clip(frame.standardise(chunk.points), 0, 1)
@@ -44,7 +44,11 @@ class _Totals:
             if frame.periodic.any()
             else chunk.points
         )
-        outside = np.zeros(len(x), bool) if binned else ~terrain.window.contains(x)
+        if cells is None:
+            outside = ~terrain.window.contains(x)
+        else:  # a cell may meet the window though its centre does not
+            index = [np.searchsorted(e[1:-1], c) for e, c in zip(cells, x.T, strict=True)]
+            outside = terrain.window.volumes(cells)[tuple(index)] == 0
         exposure = np.ones(len(x)) if terrain.exposure is None else terrain.exposure.at(list(x.T))
         if callable(exact) and not outside.all():  # its raster blurs where it drops to zero
             given = checks.finite("exposure", call(exact, x[~outside], frame.columns))
@@ -118,9 +122,7 @@ class IntensityData:
 
         panels = 1 << (panel_count(survey.count, d) - 1).bit_length()
         edges = None if sample.complete else [np.linspace(0, 1, panels + 1)] * d
-        totals = table.reduce(
-            partial(_Totals.of, terrain, exposure, frame, edges, cells is not None)
-        )
+        totals = table.reduce(partial(_Totals.of, terrain, exposure, frame, edges, cells))
         totals.outside.refuse(table.argument, "outside the window", columns)
         totals.unexposed.refuse(table.argument, "where the exposure is zero", columns)
         y = np.clip(frame.standardise(sample.points), 0, 1)
