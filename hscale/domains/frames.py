@@ -1,5 +1,6 @@
 """The affine map between users' coordinates x and standardised ones y."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -59,6 +60,21 @@ class Frame:
         """The bounds on one y. Only axes without bounds are sheared."""
         low, high = (np.array([self.low, self.high]) - self.centre)[:, axis]
         return low * self.matrix[axis, axis], high * self.matrix[axis, axis]
+
+    def wrap_box(self, low: Array, high: Array) -> list[Array]:
+        """A box as pieces (low, high), cut where it crosses the seam of a periodic axis."""
+        sides = []
+        for a, b, first, last, wraps in zip(
+            low, high, self.low, self.high, self.periodic, strict=True
+        ):
+            if wraps and np.isfinite([a, b]).all() and not first <= a < b <= last:
+                start = first + (a - first) % (last - first)
+                stop = start + min(b - a, last - first)
+                pieces = [(start, min(stop, last)), (first, first + stop - last)]
+                sides.append([piece for piece in pieces if piece[0] < piece[1]])
+            else:
+                sides.append([(a, b)])
+        return [np.transpose(box) for box in itertools.product(*sides)]
 
     def contains(self, x: Array) -> Array:
         """Whether each point is finite and in the box, up to rounding."""

@@ -149,12 +149,17 @@ class DensityFit(Fit):
         return draws[:, 0] if len(self.names) == 1 else draws
 
     def probability(self, box: Any) -> Array:
-        """Draws of the mass in a box, given as `bounds` is: (3, None) is the tail above 3."""
-        (low, high), frame = read_box("box", box, self.view.columns, False), self.field.frame
-        jumps = ((np.array([low, high]) - frame.centre) * frame.matrix.diagonal()).T
+        """Draws of the mass in a box, given as `bounds` is: (3, None) is the tail above 3.
+
+        On a periodic axis it may cross the seam, as (22, 26) does for the hours of a day.
+        """
+        frame = self.field.frame
+        pieces = frame.wrap_box(*read_box("box", box, self.view.columns, False))
+        jumps = ((np.vstack(pieces) - frame.centre) * frame.matrix.diagonal()).T
 
         def inside(x: Array) -> Array:
-            return 1.0 * ((low <= x) & (x <= high)).all(axis=1, keepdims=True)
+            within = [((low <= x) & (x <= high)).all(axis=1) for low, high in pieces]
+            return 1.0 * np.any(within, axis=0)[:, None]
 
         return np.clip(self._distribution.expectation(inside, list(jumps))[:, 0], 0, 1)
 

@@ -12,7 +12,7 @@ from hscale.checks import Array, Seed
 from hscale.domains.columns import natural_points, read_points
 from hscale.domains.survey import Strays
 from hscale.domains.terrain import Terrain
-from hscale.domains.windows import read_window
+from hscale.domains.windows import Window, read_window
 from hscale.fits.export import Exported
 from hscale.fits.results import Fit, Summary, interval_text
 from hscale.posterior.counts import Counts
@@ -121,7 +121,8 @@ class IntensityFit(Fit):
         """Draws of the expected number of points of one replicate, with its exposure.
 
         `region` is given as a window is, and only its part inside the window counts. In space and
-        time, a polygon alone spans all times. By default it is the whole window.
+        time, a polygon alone spans all times. By default it is the whole window. An interval on a
+        periodic axis may cross the seam, as (22, 26) does for the hours of a day.
         """
         if region is None:
             return self.totals.copy()
@@ -129,10 +130,12 @@ class IntensityFit(Fit):
         if hasattr(region, "geom_type") and len(self.names) == 3:
             times = self.view.columns[2].natural(np.array([window.low[2], window.high[2]]))
             region = (region, tuple(times))
-        part = window.intersection(read_window("region", region, self.view.columns, window))
-        if part is None:
-            return np.zeros(len(self.totals))
-        return Counts(self.field, self.terrain).within(part)
+        asked = read_window("region", region, self.view.columns, window)
+        counts, total = Counts(self.field, self.terrain), np.zeros(len(self.totals))
+        for low, high in self.field.frame.wrap_box(asked.low, asked.high):
+            if (part := window.intersection(Window(low, high, asked.rings))) is not None:
+                total += counts.within(part)
+        return total
 
     def simulate(self, size: int | None = None, rng: Seed = None) -> Any:
         """The points of one new replicate from the posterior predictive, or a list of `size`."""
