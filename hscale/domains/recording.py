@@ -113,7 +113,7 @@ def dispersion(sample: Sample, recordings: Sequence[Recording]) -> float:
     being taken for spikes. Repeats that rounding explains do not count.
     """
     ties = sample.ties
-    if len(ties) < 2 or ties.max() < 2 or any(r.edges is not None for r in recordings):
+    if ties.max(initial=0) < 2 or any(r.edges is not None for r in recordings):
         return 1.0
     by_chance = 0.0
     if all(r.spacing for r in recordings):
