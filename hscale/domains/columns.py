@@ -34,7 +34,7 @@ class Column:
     def numbers(self, argument: str, values: Any) -> Array:
         """The values as floats, with NaN for those that are missing."""
         array = as_array(argument, values)
-        if self.kind == "date" and array.dtype.kind == "U":
+        if self.kind == "date" and array.size and isinstance(array.flat[0], str):
             try:
                 array = array.astype("datetime64[us]")
             except ValueError as error:
@@ -165,6 +165,9 @@ def describe(arrays: dict[str, Array], time_unit: str) -> tuple[Column, ...]:
 def read_points(argument: str, x: Any, columns: Sequence[Column]) -> tuple[Array, tuple[int, ...]]:
     """Points to evaluate at, as (m, d) floats, and the shape of one value at each of them."""
     named, names = named_columns(x), [column.name for column in columns]
+    if named is None and len(names) > 1 and hasattr(x, "iloc"):
+        row = named_columns(x.to_dict())  # one row of a data frame, if it has the names
+        named = row if row and set(names) & set(row) else None
     if named is not None:
         if set(names) <= set(named):
             parts = [named[name] for name in names]
@@ -172,7 +175,12 @@ def read_points(argument: str, x: Any, columns: Sequence[Column]) -> tuple[Array
             parts = list(named.values())
         else:
             raise ValueError(f"{argument} must have the columns {names}, not {list(named)}")
-        shape = np.shape(parts[0])
+        parts = [as_array(argument, part) for part in parts]
+        try:
+            shape = np.broadcast_shapes(*(part.shape for part in parts))
+        except ValueError:
+            shapes = [part.shape for part in parts]
+            raise ValueError(f"{argument} must have columns of one length, not {shapes}") from None
     else:
         mixed = len({column.kind for column in columns}) > 1 and isinstance(x, list | tuple)
         array = np.array(x, object) if mixed else as_array(argument, x)
@@ -181,7 +189,7 @@ def read_points(argument: str, x: Any, columns: Sequence[Column]) -> tuple[Array
         points, shape = checks.as_points(argument, array, len(columns))
         parts = [list(part) for part in points.T] if mixed else list(points.T)
     numbers = [column.numbers(argument, part) for column, part in zip(columns, parts, strict=True)]
-    points = np.stack(numbers, axis=-1).reshape(-1, len(columns))
+    points = np.stack(np.broadcast_arrays(*numbers), axis=-1).reshape(-1, len(columns))
     if np.isnan(points).any():
         checks.finite(argument, np.where(np.isnan(points), np.nan, 0).squeeze())
     return points, shape
