@@ -157,7 +157,7 @@ def split(argument: str, data: Any, default: str) -> dict[str, Array]:
 
 def describe(arrays: dict[str, Array], time_unit: str) -> tuple[Column, ...]:
     """The columns that `split` found."""
-    if time_unit not in TIME_UNITS:
+    if not isinstance(time_unit, str) or time_unit not in TIME_UNITS:
         raise ValueError(f"time_unit must be one of {', '.join(TIME_UNITS)}, not {time_unit!r}")
     return tuple(Column(name, _kind(array), time_unit) for name, array in arrays.items())
 

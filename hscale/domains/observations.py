@@ -30,7 +30,8 @@ def read_observations(
         return open_table(argument, rows, time_unit, counts=counts, weights=weights), None
     if rows is not None or counts is not None or weights is not None:
         raise ValueError(f"histogram takes the place of {argument}, counts and weights")
-    if not isinstance(histogram, tuple | list) or len(histogram) < 2:
+    paired = isinstance(histogram, tuple | list) and len(histogram) > 1
+    if not paired or not np.iterable(histogram[1]):
         raise ValueError("histogram must be (counts, edges), as numpy.histogram returns them")
     heights, rest = checks.finite("histogram", histogram[0]), histogram[1:]
     edges = rest if np.ndim(rest[0][0] if len(rest[0]) else 0) == 0 else rest[0]
@@ -56,5 +57,7 @@ def cell_table(
     argument: str, counts: Array, centres: list[Array], columns: tuple[Column, ...]
 ) -> Table:
     """Counts on a grid, as repeated points at the cells' centres."""
+    if (counts < 0).any() or (np.abs(counts - np.round(counts)) > 1e-6).any():
+        raise ValueError(f"{argument} must hold counts, which are whole and never negative")
     rows = natural_points(mesh(centres), columns)
     return Table(argument, rows, columns[0].unit, counts=counts.ravel())

@@ -135,10 +135,14 @@ def fit_signal(
     >>> print(fit.signal.derivative(1).mean(np.pi).round(1), fit.noise.mean().round(2))
     -1.0 0.05
     """
+    if y is None:
+        raise TypeError("y is missing: give the samples")
     name = getattr(y, "name", None)
     name = "signal" if name in (None, "") or hasattr(y, "rechunk") else str(name)
     if noise is not None and weights is not None:
         raise ValueError("noise and weights both give the samples' precisions; give one of them")
+    if isinstance(y, list | tuple):
+        y = as_array("y", y)
     extras = {
         "y": y,
         "counts": counts,
@@ -187,11 +191,15 @@ def _flatten_grid(
     t: Any, shape: tuple[int, ...], extras: dict[str, Any]
 ) -> tuple[Any, dict[str, Any]]:
     """Rows for values on a grid."""
-    named = t if isinstance(t, dict) else {f"t{i + 1}": axis for i, axis in enumerate(t[:4])}
+    listed = t[:4] if isinstance(t, list | tuple) or np.ndim(t) else []
+    named = t if isinstance(t, dict) else {f"t{i + 1}": axis for i, axis in enumerate(listed)}
     if [np.shape(axis) for axis in named.values()] != [(size,) for size in shape]:
         raise ValueError(
             f"y must have shape (n,), or t must list the coordinates along each axis of y's {shape}"
         )
+    for name, values in extras.items():
+        if np.ndim(values) > 1 and np.shape(values) != shape:
+            raise ValueError(f"{name} must have y's shape {shape}, not {np.shape(values)}")
     grids = np.meshgrid(*[as_array("t", axis) for axis in named.values()], indexing="ij")
     flat = {k: v if v is None else as_array(k, v).ravel() for k, v in extras.items()}
     return {name: grid.ravel() for name, grid in zip(named, grids, strict=True)}, flat
