@@ -129,6 +129,11 @@ def named_columns(data: Any) -> dict[str, Any] | None:
     return {str(name): data[name] for name in names}
 
 
+def default_names(default: str, d: int) -> list[str]:
+    """For coordinates that have none."""
+    return [f"{default}{i + 1}" for i in range(d)] if d > 1 else [default]
+
+
 def split(argument: str, data: Any, default: str) -> dict[str, Array]:
     """Observations as one array for each of 1 to 3 coordinates, without copying where possible."""
     columns = named_columns(data)
@@ -144,8 +149,7 @@ def split(argument: str, data: Any, default: str) -> dict[str, Array]:
             name = getattr(data, "name", None)
             columns = {default if name in (None, "") else str(name): array}
         else:
-            d = array.shape[1]
-            columns = {f"{default}{i + 1}" if d > 1 else default: array[:, i] for i in range(d)}
+            columns = dict(zip(default_names(default, array.shape[1]), array.T, strict=True))
     if not 1 <= len(columns) <= 3:
         raise ValueError(f"{argument} must have 1 to 3 columns, not {len(columns)}")
     arrays = {name: as_array(argument, values) for name, values in columns.items()}

@@ -8,7 +8,7 @@ from hscale import checks
 from hscale.blocks import is_dask
 from hscale.checks import Array
 from hscale.domains.clusters import DaskTable
-from hscale.domains.columns import Column, as_array, describe, natural_points
+from hscale.domains.columns import Column, as_array, default_names, describe, natural_points
 from hscale.domains.tables import Table
 from hscale.scales.basis import mesh
 
@@ -35,7 +35,7 @@ def read_observations(
         raise ValueError("histogram must be (counts, edges), as numpy.histogram returns them")
     heights, rest = checks.finite("histogram", histogram[0]), histogram[1:]
     edges = rest if np.ndim(rest[0][0] if len(rest[0]) else 0) == 0 else rest[0]
-    names = ["x"] if len(edges) == 1 else [f"x{axis + 1}" for axis in range(len(edges))]
+    names = default_names("x", len(edges))
     arrays = {name: as_array("histogram", edge) for name, edge in zip(names, edges, strict=True)}
     columns = describe(arrays, time_unit)
     cells = [

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from hscale.checks import Array
-from hscale.domains.columns import Column
+from hscale.domains.columns import Column, as_array
 from hscale.domains.frames import read_box
 from hscale.domains.polygons import in_polygon
 
@@ -105,13 +105,18 @@ def is_polygon(window: Any) -> bool:
     return hasattr(window, "geom_type")
 
 
-def window_dimension(window: Any) -> int:
-    """The dimension that a `window` argument implies."""
+def no_points(window: Any) -> list[Array]:
+    """An empty column for each axis of a `window` argument, of numbers or dates as its limits are."""
     if is_polygon(window):
-        return 2
+        return [np.empty(0)] * 2
     if not isinstance(window, list | tuple | np.ndarray) or not len(window):
         raise ValueError(f"window must be (low, high) pairs or a polygon, not {window!r}")
-    return 3 if is_polygon(window[0]) else len(window) if np.ndim(window[0]) else 1
+    if is_polygon(window[0]):
+        return no_points(window[0]) + no_points(window[1:])
+    kinds = [
+        as_array("window", pair).dtype.kind for pair in (window if np.ndim(window[0]) else [window])
+    ]
+    return [np.empty(0, {"M": "M8[us]", "U": "M8[us]", "m": "m8[us]"}.get(k, "f8")) for k in kinds]
 
 
 def read_window(

@@ -10,13 +10,13 @@ from numpy.typing import ArrayLike
 
 from hscale import checks
 from hscale.checks import Array, Seed
-from hscale.domains.columns import Column, describe
+from hscale.domains.columns import Column, default_names, describe
 from hscale.domains.frames import read_periodic
 from hscale.domains.observations import cell_table, read_observations
 from hscale.domains.rasters import Layer, Raster, place
 from hscale.domains.tables import Table
 from hscale.domains.terrain import Terrain
-from hscale.domains.windows import Window, read_window, window_dimension
+from hscale.domains.windows import Window, no_points, read_window
 from hscale.fits import pipeline
 from hscale.fits.intensity_data import IntensityData
 from hscale.fits.intensity_design import intensity_design
@@ -98,7 +98,10 @@ def fit_intensity(
     if window is None and cells is None:
         raise TypeError("window is missing: an intensity depends on where points were looked for")
     if isinstance(points, list | tuple | np.ndarray) and not len(points) and np.ndim(points) == 1:
-        table = Table("points", np.empty((0, window_dimension(window))), time_unit)
+        empty = no_points(window)
+        table = Table(
+            "points", dict(zip(default_names("x", len(empty)), empty, strict=True)), time_unit
+        )
     columns, d = table.columns, len(table.columns)
     options = Options.read(d, basis, alpha, draws, threads, progress, rng)
     replicates = checks.integer("replicates", replicates)
@@ -126,7 +129,7 @@ def _read_counts(raster: Raster, time_unit: str) -> tuple[Table, list[Array], La
     """The table, the edges of the cells, and which are observed if any is blank."""
     if raster.levels or any(axis is None for axis in raster.axes):
         raise ValueError("points must be a Raster of numbers, with centres for every axis")
-    names = ["x"] if len(raster.axes) == 1 else [f"x{i + 1}" for i in range(len(raster.axes))]
+    names = default_names("x", len(raster.axes))
     columns = describe(dict(zip(names, map(np.asarray, raster.axes), strict=True)), time_unit)
     layer = place("points", raster, columns)
     cells = [
