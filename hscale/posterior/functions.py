@@ -1,5 +1,6 @@
 """Random functions: what a fit returns."""
 
+import inspect
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -198,8 +199,11 @@ class RandomFunction:
 
     def _warn_of(self, points: Array) -> None:
         first = point_text(points[0], self.source.view.columns)
+        level, caller = 1, inspect.currentframe()
+        while caller and caller.f_globals.get("__name__", "").startswith("hscale."):
+            level, caller = level + 1, caller.f_back
         warnings.warn(
             f"{len(points)} point(s) of x, such as {first}, are beyond where the {self.label} is "
             "defined, and get NaN",
-            stacklevel=4,
+            stacklevel=level,
         )
