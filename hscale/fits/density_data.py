@@ -128,7 +128,7 @@ def _frame(
     centre, scale, typical = low.copy(), high - low, np.ones(len(points), bool)
     for axis, (column, x) in enumerate(zip(columns, points.T, strict=True)):
         values, totals = marginal(x, masses)
-        if len(values) < 2 and not found[axis].discrete:
+        if len(values) < 2:
             raise ValueError(
                 f"{argument} has no spread: every value of {column.name!r} is "
                 f"{column.text(values[0])}, and a density needs at least two different ones"
