@@ -106,7 +106,7 @@ def is_polygon(window: Any) -> bool:
 
 
 def no_points(window: Any) -> list[Array]:
-    """An empty column for each axis of a `window` argument, of numbers or dates as its limits are."""
+    """An empty column for each axis of a `window` argument, of the same kind as its limits."""
     if is_polygon(window):
         return [np.empty(0)] * 2
     if not isinstance(window, list | tuple | np.ndarray) or not len(window):
