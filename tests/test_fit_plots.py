@@ -1,0 +1,44 @@
+"""Every kind of plot draws, with users' names as plain text."""
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+import shapely
+from matplotlib.text import Text
+
+import hscale as hs
+
+FEW = {"draws": 60, "threads": 1, "rng": 0}
+NAMES = ["a $x^ <b>", "$b^$", "$c_$"]
+
+
+def figures(kind, d, rng):
+    """All the figures of one fit."""
+    x = pd.DataFrame(rng.beta(3, 4, (300, d)), columns=NAMES[:d])
+    if kind == "density":
+        fit = hs.fit_density(x, **FEW)
+        f, others = fit.density, [fit.cdf, fit.quantile] if d == 1 else [fit.marginal(0)] * (d == 2)
+        yield fit.plot()
+    elif kind == "signal":
+        y = (np.sin(6 * x).sum(axis=1) + rng.normal(0, 0.2, 300)).rename("$y^$")
+        fit = hs.fit_signal(x, y, **FEW)
+        f, others = fit.signal, []
+        yield fit.plot(data=(x, y))
+    else:
+        disc = shapely.Point(0.5, 0.5).buffer(0.65)
+        fit = hs.fit_intensity(x, [(0, 1), disc, (disc, (0, 1))][d - 1], **FEW)
+        f, others = fit.intensity, [fit.residuals(x)]
+        yield fit.plot(points=x)
+    for other in [f.gradient, *others]:
+        yield np.ravel(other.plot())[0].figure
+
+
+@pytest.mark.parametrize("d", [1, 2, 3])
+@pytest.mark.parametrize("kind", ["density", "intensity", "signal"])
+def test_names_stay_text(kind, d, rng):
+    plt.switch_backend("agg")
+    for figure in figures(kind, d, rng):
+        figure.draw_without_rendering()  # none of the names is valid as mathematics
+        assert any(NAMES[0] in text.get_text() for text in figure.findobj(Text))
+        plt.close(figure)
