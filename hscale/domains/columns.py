@@ -34,7 +34,7 @@ class Column:
     def numbers(self, argument: str, values: Any) -> Array:
         """The values as floats, with NaN for those that are missing."""
         array = as_array(argument, values)
-        if self.kind == "date" and array.dtype.kind == "U":
+        if self.kind == "date" and array.size and isinstance(array.flat[0], str):
             try:
                 array = array.astype("datetime64[us]")
             except ValueError as error:
@@ -129,6 +129,11 @@ def named_columns(data: Any) -> dict[str, Any] | None:
     return {str(name): data[name] for name in names}
 
 
+def default_names(default: str, d: int) -> list[str]:
+    """For coordinates that have none."""
+    return [f"{default}{i + 1}" for i in range(d)] if d > 1 else [default]
+
+
 def split(argument: str, data: Any, default: str) -> dict[str, Array]:
     """Observations as one array for each of 1 to 3 coordinates, without copying where possible."""
     columns = named_columns(data)
@@ -144,8 +149,7 @@ def split(argument: str, data: Any, default: str) -> dict[str, Array]:
             name = getattr(data, "name", None)
             columns = {default if name in (None, "") else str(name): array}
         else:
-            d = array.shape[1]
-            columns = {f"{default}{i + 1}" if d > 1 else default: array[:, i] for i in range(d)}
+            columns = dict(zip(default_names(default, array.shape[1]), array.T, strict=True))
     if not 1 <= len(columns) <= 3:
         raise ValueError(f"{argument} must have 1 to 3 columns, not {len(columns)}")
     arrays = {name: as_array(argument, values) for name, values in columns.items()}
@@ -157,7 +161,7 @@ def split(argument: str, data: Any, default: str) -> dict[str, Array]:
 
 def describe(arrays: dict[str, Array], time_unit: str) -> tuple[Column, ...]:
     """The columns that `split` found."""
-    if time_unit not in TIME_UNITS:
+    if not isinstance(time_unit, str) or time_unit not in TIME_UNITS:
         raise ValueError(f"time_unit must be one of {', '.join(TIME_UNITS)}, not {time_unit!r}")
     return tuple(Column(name, _kind(array), time_unit) for name, array in arrays.items())
 
@@ -165,6 +169,9 @@ def describe(arrays: dict[str, Array], time_unit: str) -> tuple[Column, ...]:
 def read_points(argument: str, x: Any, columns: Sequence[Column]) -> tuple[Array, tuple[int, ...]]:
     """Points to evaluate at, as (m, d) floats, and the shape of one value at each of them."""
     named, names = named_columns(x), [column.name for column in columns]
+    if named is None and len(names) > 1 and hasattr(x, "iloc"):
+        row = named_columns(x.to_dict())  # one row of a data frame, if it has the names
+        named = row if row and set(names) & set(row) else None
     if named is not None:
         if set(names) <= set(named):
             parts = [named[name] for name in names]
@@ -172,7 +179,12 @@ def read_points(argument: str, x: Any, columns: Sequence[Column]) -> tuple[Array
             parts = list(named.values())
         else:
             raise ValueError(f"{argument} must have the columns {names}, not {list(named)}")
-        shape = np.shape(parts[0])
+        parts = [as_array(argument, part) for part in parts]
+        try:
+            shape = np.broadcast_shapes(*(part.shape for part in parts))
+        except ValueError:
+            shapes = [part.shape for part in parts]
+            raise ValueError(f"{argument} must have columns of one length, not {shapes}") from None
     else:
         mixed = len({column.kind for column in columns}) > 1 and isinstance(x, list | tuple)
         array = np.array(x, object) if mixed else as_array(argument, x)
@@ -181,7 +193,7 @@ def read_points(argument: str, x: Any, columns: Sequence[Column]) -> tuple[Array
         points, shape = checks.as_points(argument, array, len(columns))
         parts = [list(part) for part in points.T] if mixed else list(points.T)
     numbers = [column.numbers(argument, part) for column, part in zip(columns, parts, strict=True)]
-    points = np.stack(numbers, axis=-1).reshape(-1, len(columns))
+    points = np.stack(np.broadcast_arrays(*numbers), axis=-1).reshape(-1, len(columns))
     if np.isnan(points).any():
         checks.finite(argument, np.where(np.isnan(points), np.nan, 0).squeeze())
     return points, shape
