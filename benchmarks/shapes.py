@@ -4,6 +4,7 @@ The normal mixtures are those of Marron and Wand (1992). Defaults were chosen on
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import stats
@@ -28,10 +29,14 @@ class Shape:
         step = 1e-6 * (self.quantile(0.75) - self.quantile(0.25))
         return (self.pdf(x + step) - self.pdf(x - step)) / (2 * step)
 
-    def quantile(self, p):
+    @cached_property
+    def _table(self):
         levels = np.linspace(1e-6, 1 - 1e-6, 4001)
         x = np.sort(np.concatenate([part.ppf(levels) for part in self.parts]))
-        return np.interp(p, self._mix("cdf", x), x)
+        return self._mix("cdf", x), x
+
+    def quantile(self, p):
+        return np.interp(p, *self._table)
 
     def grid(self):
         """Points that resolve both the peaks and the tails, over 99.8% of the mass."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from hscale.checks import Array
 from hscale.domains.survey import Sample, marginal
+from hscale.scales.rules import gauss_panels
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,20 @@ class Recording:
         )
         origin = factor * (self.origin - centre)
         return Recording(factor * self.resolution, factor * self.spacing, origin, values, edges)
+
+    def within_cells(
+        self, y: Array, low: float, high: float, periodic: bool
+    ) -> tuple[Array, Array]:
+        """Points across each y's cell, and weights for their mean. A cell cut by a bound is just y."""
+        start, stop = y - self.spacing / 2, y + self.spacing / 2
+        if self.edges is not None:
+            index = np.clip(np.searchsorted(self.edges, y), 1, len(self.edges) - 1)
+            start, stop = self.edges[index - 1], self.edges[index]
+        whole = (
+            (start <= y) & (y <= stop) & (periodic | (low - 1e-9 <= start) & (stop <= high + 1e-9))
+        )
+        nodes, weights = gauss_panels(np.array([0.0, 1.0]), 5)
+        return np.where(whole, start + (stop - start) * nodes[:, None], y).T, weights
 
     @property
     def discrete(self) -> bool:

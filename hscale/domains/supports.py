@@ -91,19 +91,9 @@ class Support:
 
     def cell_averages(self, log_density: Callable[[Array], Array], y: Array) -> Array:
         """log(a density's mean over each y's recording cell / its value at y), or 0 at a bound."""
-        cells, half = self.recording.edges, self.recording.spacing / 2
-        low, high = y - half, y + half
-        if cells is not None:
-            index = np.searchsorted(cells, y)
-            inside = (index > 0) & (index < len(cells))
-            low, high = (
-                np.where(inside, cells[np.clip(index - k, 0, len(cells) - 1)], y) for k in (1, 0)
-            )
-        whole = (low >= self.low - 1e-9) & (high <= self.high + 1e-9) | self.periodic
-        nodes, weights = gauss_panels(np.array([0.0, 1.0]), 5)
-        points = np.where(whole[:, None], low[:, None] + (high - low)[:, None] * nodes, y[:, None])
+        points, weights = self.recording.within_cells(y, self.low, self.high, self.periodic)
         values = log_density(np.c_[y, points].ravel()).reshape(len(y), -1)
-        return np.log(np.exp(np.clip(values[:, 1:] - values[:, :1], -5, 5)) @ weights)
+        return np.log(np.exp(np.clip(values[:, 1:] - values[:, :1], -8, 8)) @ weights)
 
     def rule(self, edges: Array, order: int = ORDER) -> tuple[Array, Array]:
         """Nodes and weights between the edges, on which the likelihood is summed."""

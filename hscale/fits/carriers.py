@@ -20,6 +20,7 @@ from hscale.scales.rules import gauss_panels
 # Log prior odds against the normal. A power law is singular at its bound, and has to earn that.
 _LOG_ODDS = {Johnson: -1.0, Exponential: 1.0, Pareto: 1.0, Power: -2.0}
 _COMPONENT, _WARPED, _ALONE = -1.5, -2.0, 1.0  # for each extra component; a warp; no series
+_ROUGH = -1.0
 _ADEQUATE = 2.7  # the largest z-score of a bump, for a family that fits by itself
 _BEND = 4  # a mixture's warp is even over this many standard deviations of each component
 
@@ -35,6 +36,7 @@ class Choice:
     log_odds: float = 0.0
     promise: float = 0.0  # the log evidence of the family alone
     series: bool = True
+    rough: bool = False  # whether the series' prior expects fine detail
 
     @property
     def name(self) -> str:
@@ -122,6 +124,8 @@ def choices(support: Support, data: Atoms, beyond_bound: float, alone: bool) -> 
         slopes = found[-1].warp.slope(np.append(means, np.linspace(*support.bulk, 32)))
         if slopes.max() > 2 * slopes.min():
             found.append(choice(normal, bends, _WARPED))
+    # Faint, fine detail is a second mode of the evidence, which a smooth start would not find.
+    found.append(replace(simple, series=True, rough=True, log_odds=simple.log_odds + _ROUGH))
     found.sort(key=lambda c: -c.promise)
     # A carrier this far off, as between distant clusters, would leave the series too much to do.
     return [c for c in found if c.promise > found[0].promise - max(pilot.n, 30)]

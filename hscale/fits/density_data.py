@@ -47,6 +47,8 @@ class DensityData:
             raise ValueError(f"{table.argument} is empty, or all its counts or weights are zero")
         if not np.isfinite(survey.mass):
             raise ValueError("weights and counts are too large to add up")
+        if survey.count >= 2 and survey.effective_count < 1.5:
+            raise ValueError("weights are so uneven that they leave a single effective observation")
         sample = survey.sample
         if cells is None:
             found = [recordings.detect(column, sample.ties) for column in sample.points.T]

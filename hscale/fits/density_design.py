@@ -14,7 +14,7 @@ from hscale.domains.measures import Atoms, Measure, panel_count
 from hscale.fits.carriers import Choice, choices
 from hscale.fits.density_data import DensityData
 from hscale.fits.options import Options
-from hscale.inference.designs import Design, Problem, most_modes, next_sizes
+from hscale.inference.designs import MOST_REVISIONS, Design, Problem, most_modes, next_sizes
 from hscale.inference.hyperparameters import Laplace
 from hscale.inference.spectrum import Hyperprior, Spectrum
 from hscale.models.likelihood import Likelihood
@@ -23,6 +23,7 @@ from hscale.posterior.fields import Part
 
 # In one dimension the carrier often leaves little to explain, so sigma may well be tiny.
 _ONE_AXIS = Hyperprior(sigma=(0.3, 2.2), length=(0.19, 1.0), excess=(3.0, 0.7))
+_ROUGH = Hyperprior(sigma=(0.5, 0.8), length=(0.04, 0.5), excess=(3.0, 0.6))
 _SEVERAL_AXES = Hyperprior(sigma=(0.7, 1.8), length=(0.2, 0.9), excess=(1.5, 0.7), least_alpha=2)
 
 
@@ -36,7 +37,6 @@ class DensityDesign(Design):
     limits: Array
     options: Options
     averaging: Callable[[Array], Array] | None = None  # see `revised`
-    revisions: int = 0
 
     def build(self) -> Problem:
         axes = tuple(
@@ -52,7 +52,8 @@ class DensityDesign(Design):
         sums, constant = self._sums(axes)
         likelihood = Likelihood(quadrature, True, self.data.n, sums)
         hyperprior = replace(
-            _ONE_AXIS if len(axes) == 1 else _SEVERAL_AXES, alpha=self.options.alpha
+            _SEVERAL_AXES if len(axes) > 1 else _ROUGH if self.choices[0].rough else _ONE_AXIS,
+            alpha=self.options.alpha,
         )
         frequencies = [
             a.basis.frequencies * c.share for a, c in zip(axes, self.choices, strict=True)
@@ -108,7 +109,7 @@ class DensityDesign(Design):
         Their ratio is taken from the fit so far, which generalises Sheppard's correction.
         """
         (axis, *others), support = self.problem.axes, self.choices[0].support
-        if others or not support.recording.discrete or self.revisions >= 3:
+        if others or not support.recording.discrete or self.revisions >= MOST_REVISIONS:
             return None
         averaging = partial(support.cell_averages, partial(_log_density, axis, laplace.mode.c))
         nodes, masses = self.measure.nodes[0], np.abs(self.measure.masses)
@@ -157,7 +158,9 @@ def density_designs(data: DensityData, options: Options) -> list[DensityDesign]:
     designs = []
     for one_set in sets:
         limits = np.array([min(c.most_functions, most) for c in one_set])
-        sizes = [options.first_size(min(first, limit)) for limit in limits]
+        sizes = [
+            options.first_size(min(64 if one_set[0].rough else first, limit)) for limit in limits
+        ]
         if (
             options.dyadic
         ):  # powers of two may be too fine for the recording; lower modes are smooth
@@ -167,6 +170,7 @@ def density_designs(data: DensityData, options: Options) -> list[DensityDesign]:
             sizes, name = [1], name + " alone"
         elif d == 1 and len(one_set[0].warp.centres) and name == "a normal":
             name += ", with a warp"
+        name += ", with fine detail" * one_set[0].rough
         designs.append(
             DensityDesign(
                 name=name,

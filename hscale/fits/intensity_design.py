@@ -13,10 +13,12 @@ from hscale.domains.measures import Gridded
 from hscale.fits.intensity_axes import WIDEST, Ruler, margin_for
 from hscale.fits.intensity_data import IntensityData
 from hscale.fits.options import Options
-from hscale.inference.designs import Design, Problem, most_modes, next_sizes
+from hscale.inference.designs import MOST_REVISIONS, Design, Problem, most_modes, next_sizes
+from hscale.inference.hyperparameters import Laplace
 from hscale.inference.spectrum import Hyperprior, Spectrum
 from hscale.models.likelihood import Likelihood
 from hscale.models.quadrature import Quadrature
+from hscale.posterior.fields import Part
 
 _HYPERPRIOR = Hyperprior(sigma=(0.35, 1.9), length=(0.25, 0.9), excess=(1.5, 1.0), absent=0.5)
 _INTERCEPT_SD = 3.0  # about the log of the mean intensity
@@ -30,6 +32,7 @@ class IntensityDesign(Design):
     data: IntensityData
     margins: tuple[float, ...]
     options: Options
+    pilot: Part | None = None  # see `revised`
 
     def build(self) -> Problem:
         data, terrain = self.data, self.data.terrain
@@ -55,6 +58,9 @@ class IntensityDesign(Design):
                 edges[2:] = [edge[[0, -1]] for edge in edges[2:]]  # the same at all times
             with np.errstate(divide="ignore"):
                 field = np.log(terrain.weights(edges) / math.prod(np.ix_(*map(np.diff, edges))))
+        if self.pilot is not None:
+            averaging = _cell_averages(data, self.pilot, [rule[1] for rule in rules])
+            field = averaging if field is None else field + averaging
         columns = zip(terrain.columns(np.ix_(*nodes)), data.means, data.scales, strict=True)
         covariates = [
             np.broadcast_to((x - mean) / scale, shape).copy() for x, mean, scale in columns
@@ -84,7 +90,36 @@ class IntensityDesign(Design):
             ],
         )
         constant = data.tempering * (data.mass * data.level + data.log_exposure)
+        if self.pilot is not None:  # the counts at the nodes are close to the pilot's
+            (theta,) = self.pilot.on_grid([rule[1] for rule in rules])
+            log_masses = (
+                theta.reshape(shape) + sum(np.ix_(*[r[0].log_weights for r in rules])) + field
+            )
+            constant += data.n * np.average(
+                averaging, weights=np.exp(log_masses - log_masses.max())
+            )
         return Problem(axes, likelihood, spectrum, constant)
+
+    def revised(self, laplace: Laplace) -> Self | None:
+        """A cell's count measures the intensity's mean over it, not its value at the centre.
+
+        Their ratio is taken from the fit so far.
+        """
+        if self.revisions >= MOST_REVISIONS or not any(r.discrete for r in self.data.recordings):
+            return None
+        quadrature = self.problem.likelihood.quadrature
+        c = laplace.mode.c[: quadrature.modes].reshape(*quadrature.grid.shape, 1)
+        pilot = Part(self.problem.axes, c, np.zeros(1))
+        nodes = [
+            (n.nodes - a.warp.shift) / a.warp.factor
+            for n, a in zip(quadrature.axes, pilot.axes, strict=True)
+        ]
+        change = _cell_averages(self.data, pilot, nodes)
+        if self.pilot is not None:
+            change -= _cell_averages(self.data, self.pilot, nodes)
+        if np.vdot(laplace.mode.hessian.curvature.masses, change**2) < 0.1:
+            return None
+        return replace(self, pilot=pilot, revisions=self.revisions + 1, coarser=None)
 
     def _limits(self, margins: tuple[float, ...]) -> Array:
         """The largest sizes that the recording and the data's summary resolve."""
@@ -113,6 +148,19 @@ class IntensityDesign(Design):
         if sizes == same and (stretch <= 1).all() and stretch.prod() > 0.5:
             return self
         return replace(self, sizes=sizes, margins=margins)
+
+
+def _cell_averages(data: IntensityData, pilot: Part, nodes: list[Array]) -> Array:
+    """log(exp θ's mean over each node's recording cell / its value there), axis by axis."""
+    shape = [len(y) for y in nodes]
+    centre, total = next(pilot.on_grid(nodes)).reshape(shape), np.zeros(shape)
+    for axis, (recording, y) in enumerate(zip(data.recordings, nodes, strict=True)):
+        if recording.discrete:
+            points, weights = recording.within_cells(y, 0, 1, data.frame.periodic[axis])
+            shifted = (pilot.on_grid([*nodes[:axis], x, *nodes[axis + 1 :]]) for x in points.T)
+            ratios = (np.clip(next(theta).reshape(shape) - centre, -8, 8) for theta in shifted)
+            total += np.log(sum(w * np.exp(r) for w, r in zip(weights, ratios, strict=True)))
+    return total
 
 
 def intensity_design(data: IntensityData, field: bool, options: Options) -> IntensityDesign:

@@ -10,7 +10,7 @@ import numpy as np
 from hscale.checks import Array
 from hscale.domains.axes import Axis
 from hscale.domains.families import Trend
-from hscale.domains.frames import Frame, data_limits
+from hscale.domains.frames import Frame
 from hscale.domains.survey import SAMPLE, Strays, Survey
 from hscale.domains.tables import Chunk, Table
 from hscale.models.regression import DenseGram, Regression, harmonic_gram
@@ -107,7 +107,9 @@ class SignalData:
     @classmethod
     def read(cls, table: Table, low: Array, high: Array, periodic: Array) -> "SignalData":
         """Survey the table. Where there is no bound, the data's range is the window."""
-        outline = table.reduce(partial(_Outline.of, *data_limits(low, high, periodic)))
+        outline = table.reduce(
+            partial(_Outline.of, *np.where(periodic, [[-np.inf], [np.inf]], [low, high]))
+        )
         outline.outside.refuse("t", "outside the bounds", table.columns)
         survey = outline.survey
         if not survey.count:

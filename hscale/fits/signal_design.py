@@ -140,7 +140,9 @@ class SignalDesign(Design):
         embedded = np.append(np.pad(c[:modes].reshape(own), padding), c[modes:])
         precision = Precision(wide, fit.noise)
         residual = wide.sums / fit.noise**2 - precision.product(embedded[None])[0]
-        squares = (residual**2 / np.maximum(precision.diagonal, 1e-300))[: math.prod(wide.shape)]
+        # A wave that vanishes at the samples has only rounding in both terms.
+        variances = np.maximum(precision.diagonal, 0.05 * precision.diagonal[0])
+        squares = (residual**2 / variances)[: math.prod(wide.shape)]
         if squares.max() < 3 * math.log(squares.size) + 8:
             return None
         strongest = np.unravel_index(np.argmax(squares), wide.shape)

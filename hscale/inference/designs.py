@@ -20,6 +20,7 @@ UNINFORMED = (0.03, 0.4, 0.5)  # ρ sd² at the highest frequency of a basis tha
 QUADRATURE_NATS = (0.1, 0.5, 0.6)
 REFINEMENT = (2, 1.5, 1.25)  # from one rule to the next, on each axis
 MOST_NODES = (2**13, 2**21, 2**22)
+MOST_REVISIONS = 8
 _MOST_GENERATIONS = 10
 _CONTENDER = 4  # nats behind the best candidate at which another is dropped
 
@@ -42,6 +43,7 @@ class Design(ABC):
     sizes: tuple[int, ...]
     fineness: float = 1.0
     generation: int = 0  # times that it has been resized
+    revisions: int = 0
     coarser: Self | None = None  # the design that this one is a finer rule for
 
     @abstractmethod

@@ -25,12 +25,15 @@ def conjugate_gradients(
         if (size <= goal).all():
             return solution, used
         image = product(direction)
-        step = size / np.maximum(_dots(direction, image), 1e-300)
+        # Rounding can leave no curvature along a direction, and then that row is as good as it gets.
+        curvature = _dots(direction, image)
+        goal = np.where(curvature > 0, goal, np.inf)
+        step = np.divide(size, curvature, out=np.zeros_like(size), where=size > goal)
         solution += step * direction
         residual -= step * image
         eased = precondition(residual)
         size, previous = _dots(residual, eased), size
-        direction = eased + size / np.maximum(previous, 1e-300) * direction
+        direction = eased + np.divide(size, previous, out=0 * size, where=size > goal) * direction
     return solution, most
 
 

@@ -23,7 +23,9 @@ def draw_curve(
     f: "RandomFunction", ax: Any, level: float, simultaneous: bool, **style: Any
 ) -> None:
     """The mean and the band of a function of one coordinate."""
-    (column,), (numbers,) = f.source.view.columns, f.source.view.grid(512)
+    costly = f.source.batch < 16 < len(f.source.order) // 16  # as for a marginal of three axes
+    f = replace(f, source=f.source.thinned(_MAP_DRAWS)) if costly else f
+    (column,), (numbers,) = f.source.view.columns, f.source.view.grid(128 if costly else 512)
     x = column.natural(numbers)
     name = f"{100 * level:g}% band" + ", simultaneous" * simultaneous
     curves.band(
