@@ -22,12 +22,15 @@ core = stage / "hscale/_core"
 shutil.rmtree(core, ignore_errors=True)
 shutil.copytree("_core", core, ignore=shutil.ignore_patterns("*.so", "__pycache__"))
 (stage / "hscale/__init__.py").touch()
+# The C interface is public, so it is built one level up, beside its declarations.
+api = (core / "cython_api.pyx").replace(stage / "hscale/cython_api.pyx")
+shutil.copy2("hscale/cython_api.pxd", stage / "hscale")
 
 
 def extension(source):
     variant = source.stem in VARIANTS
     return Extension(
-        f"hscale._core.{source.stem}",
+        ".".join(source.relative_to(stage).with_suffix("").parts),
         [str(source)],
         include_dirs=[str(core)],
         define_macros=[INLINE] if variant else [],
@@ -36,9 +39,10 @@ def extension(source):
 
 
 skipped = {"avx2", "avx512"} - VARIANTS.keys()
+sources = [source for source in sorted(core.glob("*.pyx")) if source.stem not in skipped]
 setup(
     ext_modules=cythonize(
-        [extension(source) for source in sorted(core.glob("*.pyx")) if source.stem not in skipped],
+        [extension(source) for source in [*sources, api]],
         build_dir="build/c",
         include_path=[str(stage)],
         compiler_directives={

@@ -28,7 +28,8 @@ cdef class IntegralPlan(Memory):
         self.integral.along = <double*>self.copy(along, float)
         across = np.zeros(loops.lanes)
         if grid.grid.outer != NULL:
-            across = np.full((grid.grid.planes * loops.lanes, *grid.nodes[1:len(grid.axes) - 1]), -np.inf)
+            middle = grid.nodes[1:len(grid.axes) - 1]
+            across = np.full((grid.grid.planes * loops.lanes, *middle), -np.inf)
             across[:grid.nodes[0]] = sum(np.ix_(*log_weights[:len(grid.axes) - 1]))
             if field is not None and field.shape[field.ndim - 1] == 1:  # as for a polygon in time
                 across[:grid.nodes[0]] += field[..., 0]
@@ -44,25 +45,35 @@ cdef class IntegralPlan(Memory):
 
     def evaluate(self, const double[:, ::1] c, double[::1] log_mass, double[:, ::1] mean=None):
         """For each row, the log of the integral and, if asked for, its gradient."""
-        cdef Py_ssize_t i = 0, r, used, count = c.shape[0], batch = self.integral.grid.batch
+        cdef Py_ssize_t count = c.shape[0]
         if c.shape[1] != self.size or log_mass.shape[0] != count:
             raise ValueError(f"c must have shape {(log_mass.shape[0], self.size)}")
         if mean is not None and (mean.shape[0] != count or mean.shape[1] != self.size):
             raise ValueError(f"mean must have shape {(count, self.size)}")
-        cdef Scratch work = Scratch(self.work + 2 * self.length)
-        cdef double* vector = work.data + self.work
-        cdef double* moments = vector + self.length if mean is not None else NULL
-        cdef double values[PAD]
+        cdef double* means = &mean[0, 0] if mean is not None else NULL
+        cdef Scratch work = Scratch(self.rows_work())
         with nogil:
-            while i < count:
-                used = min(batch, count - i)
-                load_rows(&c[i, 0], used, self.size, batch, vector)
-                loops.integrate(&self.integral, vector, values, moments, NULL, work.data)
-                if moments != NULL:
-                    store_rows(moments, used, self.size, batch, &mean[i, 0])
-                for r in range(used):
-                    log_mass[i + r] = values[r]
-                i += used
+            self.evaluate_rows(count, &c[0, 0], &log_mass[0], means, work.data)
+
+    cdef Py_ssize_t rows_work(self) noexcept nogil:
+        return self.work + 2 * self.length
+
+    cdef void evaluate_rows(
+        self, Py_ssize_t count, const double* c, double* log_mass, double* mean, double* work
+    ) noexcept nogil:
+        cdef Py_ssize_t i = 0, r, used, batch = self.integral.grid.batch
+        cdef double* vector = work + self.work
+        cdef double* moments = vector + self.length if mean != NULL else NULL
+        cdef double values[PAD]
+        while i < count:
+            used = min(batch, count - i)
+            load_rows(c + i * self.size, used, self.size, batch, vector)
+            loops.integrate(&self.integral, vector, values, moments, NULL, work)
+            if moments != NULL:
+                store_rows(moments, used, self.size, batch, mean + i * self.size)
+            for r in range(used):
+                log_mass[i + r] = values[r]
+            i += used
 
 
 cdef class Expansion:

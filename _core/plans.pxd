@@ -20,6 +20,10 @@ cdef class GridPlan(Memory):
     cdef readonly Py_ssize_t node_count
     cdef Py_ssize_t packed_size(self) noexcept
     cdef double* pack_all(self, arrays, Memory owner) except NULL
+    cdef Py_ssize_t rows_work(self) noexcept nogil
+    cdef void apply_rows(
+        self, bint adjoint, Py_ssize_t count, const double* source, double* out, double* work
+    ) noexcept nogil
 
 cdef int pack_banded(
     Memory owner, Banded* matrix, Py_ssize_t height, Py_ssize_t width, rows, columns, values

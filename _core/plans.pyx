@@ -137,28 +137,11 @@ cdef class WaveletFilters(Memory):
             check_shape("edges", np.shape(edges), (2, 2, moments, 3 * moments - 1))
             self.filters.edges = <double*>self.copy(edges, float)
 
-    def check_length(self, Py_ssize_t length):
+    def check_length(self, Py_ssize_t length, name="the input"):
         if length < self.filters.coarse or length & (length - 1):
             raise ValueError(
-                f"a transform with {self.filters.moments} moments needs a length that is a power "
-                f"of two and at least {self.filters.coarse}, not {length}"
-            )
-
-    def transform(self, const double[:, :, ::1] source, double[:, :, ::1] out, bint inverse):
-        """Transform the middle axis. `out` may be `source`."""
-        cdef Py_ssize_t before = source.shape[0], length = source.shape[1], after = source.shape[2]
-        check_shape("out", (out.shape[0], out.shape[1], out.shape[2]), (before, length, after))
-        self.check_length(length)
-        if before * after == 0:
-            return
-        cdef bint single = before * after == 1
-        if single and &source[0, 0, 0] == &out[0, 0, 0]:
-            source = np.array(source)
-        cdef Scratch work = Scratch(FILTER_WORK + length * (1 if single else 3 * loops.lanes))
-        with nogil:
-            loops.wavelet_transform(
-                &self.filters, inverse, &source[0, 0, 0], &out[0, 0, 0], before, length, after,
-                work.data,
+                f"{name} must have lengths that are powers of two, and at least "
+                f"{self.filters.coarse} for {self.filters.moments} moments, not {length}"
             )
 
 
@@ -246,23 +229,32 @@ cdef class GridPlan(Memory):
         return self.apply(values, out, True)
 
     def apply(self, const double[:, ::1] source, double[:, ::1] out, bint adjoint):
-        cdef const Grid* grid = &self.grid
-        cdef Py_ssize_t i = 0, used, count = source.shape[0]
-        widths = [self.node_count, grid.size] if adjoint else [grid.size, self.node_count]
+        cdef Py_ssize_t count = source.shape[0], size = self.grid.size
+        widths = [self.node_count, size] if adjoint else [size, self.node_count]
         if out is None:
             out = np.empty((count, widths[1]))
         check_shape("the input", (count, source.shape[1]), (count, widths[0]))
         check_shape("out", (out.shape[0], out.shape[1]), (count, widths[1]))
-        cdef Scratch work = Scratch(grid.work + padded(grid.size * grid.batch))
-        cdef double* c = work.data + grid.work
+        cdef Scratch work = Scratch(self.rows_work())
         with nogil:
-            while i < count:
-                used = min(grid.batch, count - i)
-                if adjoint:
-                    loops.adjoint(grid, &source[i, 0], c, used, work.data)
-                    store_rows(c, used, grid.size, grid.batch, &out[i, 0])
-                else:
-                    load_rows(&source[i, 0], used, grid.size, grid.batch, c)
-                    loops.synthesize(grid, c, &out[i, 0], used, work.data)
-                i += used
+            self.apply_rows(adjoint, count, &source[0, 0], &out[0, 0], work.data)
         return out.base
+
+    cdef Py_ssize_t rows_work(self) noexcept nogil:
+        return self.grid.work + padded(self.grid.size * self.grid.batch)
+
+    cdef void apply_rows(
+        self, bint adjoint, Py_ssize_t count, const double* source, double* out, double* work
+    ) noexcept nogil:
+        cdef const Grid* grid = &self.grid
+        cdef Py_ssize_t i = 0, used
+        cdef double* c = work + grid.work
+        while i < count:
+            used = min(grid.batch, count - i)
+            if adjoint:
+                loops.adjoint(grid, source + i * self.node_count, c, used, work)
+                store_rows(c, used, grid.size, grid.batch, out + i * grid.size)
+            else:
+                load_rows(source + i * grid.size, used, grid.size, grid.batch, c)
+                loops.synthesize(grid, c, out + i * self.node_count, used, work)
+            i += used

@@ -27,7 +27,8 @@ cdef class StencilTable(Memory):
         if polynomials is not None:
             self.stencil.degree, table = rows - 1, polynomials
         else:
-            check_shape("products and values", (*np.shape(products), rows), (256, width, width, 257))
+            check_shape("products", np.shape(products), (256, width, width))
+            check_shape("values", (rows, width), (257, width))
             table = np.append(np.transpose(products, (0, 2, 1)), values)
         self.stencil.table = <double*>self.copy(table, float)
 
@@ -99,7 +100,9 @@ cdef class Lattice(Memory):
         cdef double[:, ::1] out = weights
         with nogil:
             for i from 0 <= i < count by BATCH:
-                loops.stencils(self.stencils, &x[i], 1, min(BATCH, count - i), &first[i], &out[i, 0])
+                loops.stencils(
+                    self.stencils, &x[i], 1, min(BATCH, count - i), &first[i], &out[i, 0]
+                )
         return cells, weights[:count]
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from hscale._core.dispatch cimport loops
-from hscale._core.memory cimport Scratch, check_shape, load_rows, store_rows
+from hscale._core.memory cimport check_shape, load_rows, store_rows
 from hscale._core.plans cimport pack_banded
 from hscale._core.structs cimport PAD, padded
 

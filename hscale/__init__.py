@@ -1,6 +1,8 @@
 """Bayesian densities, intensities and signals, with their derivatives and credible bands."""
 
+from importlib import import_module
 from pkgutil import extend_path
+from types import ModuleType
 
 # In a source checkout this folder hides the installed one, which has the compiled core.
 __path__ = extend_path(__path__, __name__)
@@ -10,6 +12,7 @@ from hscale.fits.density import fit_density
 from hscale.fits.density_fit import DensityFit
 from hscale.fits.intensity import fit_intensity
 from hscale.fits.intensity_fit import IntensityFit
+from hscale.inference.log_posterior import LogPosterior
 from hscale.inference.solve import GaussianPosterior, laplace, sample
 from hscale.models import DensityModel, PoissonModel, Statistic, WhiteNoiseModel
 from hscale.posterior.balls import CredibleBall, credible_ball
@@ -43,6 +46,7 @@ __all__ = [
     "GaussianPosterior",
     "GaussianPrior",
     "IntensityFit",
+    "LogPosterior",
     "PoissonModel",
     "Posterior",
     "RandomFunction",
@@ -78,3 +82,11 @@ __all__ = [
     "wasserstein",
     "white_noise_distance",
 ]
+
+_LAZY_MODULES = ("kernels", "reference")
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name in _LAZY_MODULES:
+        return import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +13,10 @@ from hscale._core.plans import GridPlan
 from hscale._core.points import Lattice
 from hscale.checks import Array, Order
 from hscale.scales.basis import Basis, mesh, outer_rows
+from hscale.scales.operators import linear_operator
+
+if TYPE_CHECKING:
+    from scipy.sparse.linalg import LinearOperator
 
 _WORK_PER_CALL = 2**27  # multiplications in one call of a kernel, so that Ctrl-C stays quick
 
@@ -161,6 +166,32 @@ class Scale:
         sums = grid.adjoint(spread[None]).reshape(self.shape)
         sums.flat[0] = n
         return sums, n
+
+    def synthesis(self, x: ArrayLike, derivative: int | Order = 0) -> "LinearOperator":
+        """The matrix of e_k(x_i), or of a derivative, as an operator on flattened coefficients.
+
+        Examples
+        --------
+        >>> operator = hs.CosineScale(3).synthesis([0.0, 0.5, 1.0])
+        >>> (operator.T @ np.array([2.0, 0.0, 1.0])).round(4)
+        array([3.    , 1.4142, 4.2426])
+        """
+        points = self.points(x)[0].copy()
+        order = checks.derivative_order(derivative, self.d)
+        grid, lattice = self._lattice(order, 2)
+
+        def forward(rows: Array) -> Array:
+            return self.evaluate(rows.reshape(-1, *self.shape), points, order)
+
+        def adjoint(rows: Array) -> Array:
+            sums = np.empty((len(rows), self.size))
+            for masses, out in zip(rows, sums, strict=True):
+                spread = np.zeros(grid.node_count)
+                lattice.spread(points, masses, spread)
+                grid.adjoint(spread[None], out[None])
+            return _representable(sums)
+
+        return linear_operator((len(points), self.size), forward, adjoint)
 
     def project(self, function: Callable[[Array], ArrayLike]) -> Array:
         """The coefficients ∫ f e_k of a function, which takes points as `evaluate` does."""

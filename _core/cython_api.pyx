@@ -1,0 +1,272 @@
+"""hscale's kernels for Cython callers. They are declared and described in cython_api.pxd."""
+
+# A handle is an owned reference to an object. hscale.kernels builds and validates its contents.
+
+import numpy as np
+
+from cpython.ref cimport Py_DECREF, Py_INCREF
+from libc.math cimport M_PI
+from libc.string cimport memcpy
+
+from hscale._core cimport kernels as core
+from hscale._core.callbacks cimport CallbackChain
+from hscale._core.integrals cimport IntegralPlan
+from hscale._core.memory cimport Memory
+from hscale._core.plans cimport WaveletFilters
+
+from hscale import kernels, scales
+from hscale.kernels.chain import chain_arguments
+from hscale.scales import daubechies
+
+
+cdef class PlanObject(Memory):
+    cdef IntegralPlan integral
+    cdef int d
+    cdef Py_ssize_t counts[3]
+    cdef double* nodes[3]
+    cdef double* weights[3]
+
+
+cdef class WaveletObject:
+    cdef WaveletFilters filters
+    cdef int d
+    cdef Py_ssize_t shape[3]
+
+
+cdef const char* status_message(Status status) noexcept nogil:
+    if status == OK:
+        return "no error"
+    if status == BAD_ARGUMENT:
+        return "a pointer is NULL, or a size or option is out of range"
+    if status == NO_MEMORY:
+        return "out of memory"
+    if status == NOT_FINITE:
+        return "an input is NaN or infinite, or a result overflows"
+    if status == CALLBACK_FAILED:
+        return "the log-likelihood reported an error"
+    return "an unexpected error or an interrupt"
+
+
+cdef Status status_of(error) noexcept:
+    if isinstance(error, MemoryError):
+        return NO_MEMORY
+    return BAD_ARGUMENT if isinstance(error, (TypeError, ValueError)) else FAILED
+
+
+cdef void* retain(owner) noexcept:
+    Py_INCREF(owner)
+    return <void*>owner
+
+
+cdef void release(void* handle) noexcept with gil:
+    if handle != NULL:
+        Py_DECREF(<object>handle)
+
+
+cdef object borrowed(const double* data, Py_ssize_t size):
+    return None if data == NULL else np.asarray(<double[:size]><double*>data)
+
+
+cdef PlanObject new_plan(Basis basis, int d, const Py_ssize_t* shape, moments, oversampling):
+    cdef PlanObject plan = PlanObject()
+    sizes = [shape[a] for a in range(d)]
+    if basis == COSINE or basis == FOURIER:
+        scale = (scales.CosineScale if basis == COSINE else scales.FourierScale)(sizes)
+    else:
+        scale = scales.WaveletScale(sizes, moments, basis == PERIODIC_WAVELET)
+    transform = kernels.Transform(scale, oversampling)
+    plan.integral, plan.d = transform._quadrature.plan, d
+    for a in range(d):
+        plan.counts[a] = len(transform.nodes[a])
+        plan.nodes[a] = <double*>plan.copy(transform.nodes[a], float)
+        plan.weights[a] = <double*>plan.copy(transform.weights[a], float)
+    return plan
+
+
+cdef Status plan_create(
+    Basis basis, int d, const Py_ssize_t* shape, int moments, int oversampling, Plan** plan
+) noexcept nogil:
+    if plan == NULL:
+        return BAD_ARGUMENT
+    plan[0] = NULL
+    if shape == NULL or not (1 <= d <= 3 and 0 <= <int>basis <= <int>PERIODIC_WAVELET):
+        return BAD_ARGUMENT
+    with gil:
+        try:
+            plan[0] = <Plan*>retain(new_plan(basis, d, shape, moments, oversampling))
+        except BaseException as error:
+            return status_of(error)
+    return OK
+
+
+cdef void plan_destroy(Plan* plan) noexcept nogil:
+    release(plan)
+
+
+cdef Py_ssize_t plan_size(const Plan* plan) noexcept nogil:
+    return -1 if plan == NULL else (<PlanObject>plan).integral.size
+
+
+cdef Py_ssize_t plan_nodes(const Plan* plan) noexcept nogil:
+    return -1 if plan == NULL else (<PlanObject>plan).integral.grid.node_count
+
+
+cdef Py_ssize_t plan_axis_nodes(const Plan* plan, int axis) noexcept nogil:
+    if plan == NULL or not 0 <= axis < (<PlanObject>plan).d:
+        return -1
+    return (<PlanObject>plan).counts[axis]
+
+
+cdef Py_ssize_t plan_work(const Plan* plan) noexcept nogil:
+    if plan == NULL:
+        return -1
+    return max(
+        (<PlanObject>plan).integral.rows_work(), (<PlanObject>plan).integral.grid.rows_work()
+    )
+
+
+cdef Status plan_rule(const Plan* plan, int axis, double* nodes, double* weights) noexcept nogil:
+    cdef Py_ssize_t count = plan_axis_nodes(plan, axis)
+    if count < 0 or nodes == NULL or weights == NULL:
+        return BAD_ARGUMENT
+    memcpy(nodes, (<PlanObject>plan).nodes[axis], count * sizeof(double))
+    memcpy(weights, (<PlanObject>plan).weights[axis], count * sizeof(double))
+    return OK
+
+
+cdef inline bint unusable(
+    const void* handle, Py_ssize_t count, const double* source, double* target, double* work
+) noexcept nogil:
+    return handle == NULL or count < 0 or source == NULL or target == NULL or work == NULL
+
+
+cdef Status synthesize(
+    const Plan* plan, Py_ssize_t count, const double* c, double* values, double* work
+) noexcept nogil:
+    if unusable(plan, count, c, values, work):
+        return BAD_ARGUMENT
+    (<PlanObject>plan).integral.grid.apply_rows(False, count, c, values, work)
+    return OK
+
+
+cdef Status adjoint(
+    const Plan* plan, Py_ssize_t count, const double* values, double* c, double* work
+) noexcept nogil:
+    if unusable(plan, count, values, c, work):
+        return BAD_ARGUMENT
+    (<PlanObject>plan).integral.grid.apply_rows(True, count, values, c, work)
+    return OK
+
+
+cdef Status log_partition(
+    const Plan* plan, Model model, Py_ssize_t count, const double* c, double* values,
+    double* gradient, double* work,
+) noexcept nogil:
+    if unusable(plan, count, c, values, work) or model != DENSITY and model != POISSON:
+        return BAD_ARGUMENT
+    if core.partition_rows(
+        (<PlanObject>plan).integral, model == DENSITY, count, c, values, gradient, work
+    ):
+        return OK
+    return NOT_FINITE
+
+
+cdef WaveletObject new_wavelet(int d, const Py_ssize_t* shape, moments, periodic):
+    cdef WaveletObject wavelet = WaveletObject()
+    wavelet.filters, wavelet.d = daubechies.filters(daubechies.check_moments(moments), periodic), d
+    for a in range(d):
+        wavelet.filters.check_length(shape[a])
+        wavelet.shape[a] = shape[a]
+    return wavelet
+
+
+cdef Status wavelet_create(
+    int d, const Py_ssize_t* shape, int moments, bint periodic, Wavelet** wavelet
+) noexcept nogil:
+    if wavelet == NULL:
+        return BAD_ARGUMENT
+    wavelet[0] = NULL
+    if shape == NULL or not 1 <= d <= 3:
+        return BAD_ARGUMENT
+    with gil:
+        try:
+            wavelet[0] = <Wavelet*>retain(new_wavelet(d, shape, moments, periodic))
+        except BaseException as error:
+            return status_of(error)
+    return OK
+
+
+cdef void wavelet_destroy(Wavelet* wavelet) noexcept nogil:
+    release(wavelet)
+
+
+cdef Py_ssize_t wavelet_work(const Wavelet* wavelet) noexcept nogil:
+    if wavelet == NULL:
+        return -1
+    # Any batch needs as much as a batch of two.
+    return core.wavelet_work(2, (<WaveletObject>wavelet).d, (<WaveletObject>wavelet).shape)
+
+
+cdef Status wavelet_transform(
+    const Wavelet* wavelet, bint inverse, Py_ssize_t count, const double* source, double* target,
+    double* work,
+) noexcept nogil:
+    if unusable(wavelet, count, source, target, work):
+        return BAD_ARGUMENT
+    core.wavelet_rows(
+        &(<WaveletObject>wavelet).filters.filters, inverse, count, (<WaveletObject>wavelet).d,
+        (<WaveletObject>wavelet).shape, source, target, work,
+    )
+    return OK
+
+
+cdef Status open_chain(
+    LogLikelihood log_likelihood, void* context, tuple arguments, Chain** handle
+) except *:
+    cdef CallbackChain chain = CallbackChain()
+    root, centre, precision, seeds = arguments
+    chain.attach(log_likelihood, context, root, centre, precision, seeds)
+    if not chain.started():
+        return CALLBACK_FAILED if chain.failed else NOT_FINITE
+    handle[0] = <Chain*>retain(chain)
+    return OK
+
+
+cdef Status chain_create(
+    Py_ssize_t size, LogLikelihood log_likelihood, void* context, const double* sd,
+    const double* centre, const double* covariance, bint dense, unsigned long long seed,
+    Chain** chain,
+) noexcept nogil:
+    if chain == NULL:
+        return BAD_ARGUMENT
+    chain[0] = NULL
+    if size < 1 or log_likelihood == NULL or sd == NULL or dense and covariance == NULL:
+        return BAD_ARGUMENT
+    with gil:
+        try:
+            return open_chain(log_likelihood, context, chain_arguments(
+                borrowed(sd, size), borrowed(centre, size),
+                borrowed(covariance, size * size).reshape(size, size) if dense
+                else borrowed(covariance, size),
+                seed,
+            ), chain)
+        except BaseException as error:
+            return status_of(error)
+
+
+cdef void chain_destroy(Chain* chain) noexcept nogil:
+    release(chain)
+
+
+cdef Status chain_step(
+    Chain* chain, Py_ssize_t steps, double angle, double* position, double* log_posterior,
+    double* acceptance,
+) noexcept nogil:
+    if chain == NULL or position == NULL or steps < 1 or not 0 < angle < M_PI:
+        return BAD_ARGUMENT
+    cdef double probability = (<CallbackChain>chain).step(steps, angle, position)
+    if log_posterior != NULL:
+        log_posterior[0] = -(<CallbackChain>chain).chain.current.energy[0]
+    if acceptance != NULL:
+        acceptance[0] = probability
+    return CALLBACK_FAILED if (<CallbackChain>chain).failed else OK
