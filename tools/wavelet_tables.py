@@ -18,8 +18,8 @@ ZEROS = {2: "i", 3: "i", 4: "io", 5: "oi", 6: "oio", 7: "oii", 8: "ioio", 9: "io
 
 def interior_filter(n):
     """The taps h_k for k = 1 - n, ..., n."""
-    polynomial = [comb(n - 1 + k, k) for k in reversed(range(n))]
-    roots = mp.polyroots(polynomial, maxsteps=500, extraprec=8 * DIGITS)
+    polynomial = [comb(n - 1 + k, k) for k in range(n)]
+    roots = mp.polyroots(polynomial, maxsteps=500, extraprec=8 * DIGITS, asc=True)
     zeros = [mp.mpf(-1)] * n
     for y, side in zip(sorted((y for y in roots if y.imag >= 0), key=mp.re), ZEROS[n], strict=True):
         z = 1 - 2 * y + mp.sqrt((1 - 2 * y) ** 2 - 1)
