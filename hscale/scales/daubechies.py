@@ -92,4 +92,6 @@ def stencil(moments: int, derivative: int) -> StencilTable:
     products = digits
     for _ in range(3):
         products = (products[:, None] @ products).reshape(-1, width, width)
+    # The edge functions magnify the far tails, which the solve gets right only to 1e-16 in all.
+    at_zero = np.linalg.matrix_power(products[0], 4) @ at_zero
     return StencilTable(None, products, np.vstack([products @ at_zero, np.roll(at_zero, 1)]))
