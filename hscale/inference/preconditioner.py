@@ -81,7 +81,11 @@ def _spectrum(hessian: Hessian, root: Root) -> tuple[float, float]:
     start = root.apply(
         np.divide(noise, sd, out=np.zeros_like(noise), where=sd > 0), transposed=True
     )
-    (values,), _, _ = lanczos(_whitened(hessian, root), start, min(_LANCZOS_STEPS, len(sd)))
+    (values,), (vectors,), _ = lanczos(
+        _whitened(hessian, root), start, min(_LANCZOS_STEPS, len(sd))
+    )
+    # A fixed coefficient leaves a harmless null direction, which only rounding can bring in.
+    values = values[np.abs(vectors[0]) > 1e-8]
     return values[0], values[-1]
 
 
