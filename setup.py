@@ -15,6 +15,7 @@ if platform.machine() == "x86_64":
 # The loops pass literal radices and widths to inline functions, and rely on their being folded.
 INLINE = ("CYTHON_INLINE", "inline __attribute__((always_inline))")
 FLAGS = ["-O3", "-g0", "-ffp-contract=fast", "-fno-math-errno", "-fno-wrapv"]
+EXTRA = os.environ.get("HSCALE_EXTRA_FLAGS", "").split()  # unlike CFLAGS, these come last
 
 # Cython finds a module's .pxd file by its folder, so the folder has to match the package name.
 stage = Path("build/stage")
@@ -34,7 +35,7 @@ def extension(source):
         [str(source)],
         include_dirs=[str(core)],
         define_macros=[INLINE] if variant else [],
-        extra_compile_args=FLAGS + VARIANTS[source.stem] if variant else ["-O2", "-g0"],
+        extra_compile_args=(FLAGS + VARIANTS[source.stem] if variant else ["-O2", "-g0"]) + EXTRA,
     )
 
 

@@ -1,0 +1,3 @@
+from hscale.checks import Array
+
+def output(out: Array | None, shape: tuple[int, ...]) -> Array: ...

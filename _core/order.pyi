@@ -1,0 +1,3 @@
+from hscale.checks import Array
+
+def row_quantiles(values: Array, levels: Array) -> Array: ...

@@ -1,0 +1,42 @@
+from collections.abc import Sequence
+
+from numpy.typing import ArrayLike
+
+from hscale.checks import Array
+
+def fft_radices(period: int) -> list[int] | None: ...
+
+class AxisPlan:
+    @property
+    def modes(self) -> int: ...
+    @property
+    def nodes(self) -> int: ...
+
+class TrigPlan(AxisPlan):
+    def __init__(self, period: int, frequencies: Array, gains: Array, positions: Array) -> None: ...
+
+class WaveletFilters:
+    def __init__(self, low: Array, rotation: Array, edges: ArrayLike | None) -> None: ...
+    def check_length(self, length: int, name: str = ...) -> None: ...
+
+class MatrixPlan(AxisPlan):
+    def __init__(
+        self,
+        shape: tuple[int, int],
+        rows: Array,
+        columns: Array,
+        values: Array,
+        wavelet: WaveletFilters | None = None,
+        modes: int | None = None,
+    ) -> None: ...
+    @staticmethod
+    def dense(matrix: Array) -> MatrixPlan: ...
+
+class GridPlan:
+    axes: tuple[AxisPlan, ...]
+    shape: tuple[int, ...]
+    nodes: tuple[int, ...]
+    node_count: int
+    def __init__(self, axes: Sequence[AxisPlan]) -> None: ...
+    def synthesize(self, c: Array, out: Array | None = None) -> Array: ...
+    def adjoint(self, values: Array, out: Array | None = None) -> Array: ...
