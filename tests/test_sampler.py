@@ -53,7 +53,7 @@ def test_draws_agree_with_brute_force_on_a_skewed_posterior(kind, scale):
     c, weights, _ = brute_force(*arguments, half_width=10)
     mean = weights @ c
     runs = [hs.sample(*arguments, 10000, threads=1, rng=0, steps=steps) for steps in (None, 1)]
-    runs.append(reference.sample(*arguments, 250, chains=40, rng=0))
+    runs.append(reference.sample(*arguments, 1000, chains=40, rng=0))
     if not isinstance(scale, hs.WaveletScale):
         runs.append(hs.sample(*arguments, 10000, threads=1, rng=0, preconditioner="symbol"))
     for run in runs:
