@@ -14,6 +14,8 @@ from hscale.fits.intensity import fit_intensity
 from hscale.fits.intensity_fit import IntensityFit
 from hscale.fits.saving import load
 from hscale.fits.signal import SignalFit, fit_signal
+
+from hscale.inference.log_posterior import LogPosterior
 from hscale.inference.solve import GaussianPosterior, laplace, sample
 from hscale.models import DensityModel, PoissonModel, Statistic, WhiteNoiseModel
 from hscale.posterior.balls import CredibleBall, credible_ball
@@ -47,6 +49,7 @@ __all__ = [
     "GaussianPosterior",
     "GaussianPrior",
     "IntensityFit",
+    "LogPosterior",
     "PoissonModel",
     "Posterior",
     "RandomFunction",
@@ -86,9 +89,10 @@ __all__ = [
     "white_noise_distance",
 ]
 
+_LAZY_MODULES = ("kernels", "reference", "sklearn")
+
 
 def __getattr__(name: str) -> ModuleType:
-    """Import `hscale.sklearn` on first use, since it needs scikit-learn."""
-    if name == "sklearn":
+    if name in _LAZY_MODULES:
         return import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
