@@ -14,7 +14,6 @@ from hscale.fits.intensity import fit_intensity
 from hscale.fits.intensity_fit import IntensityFit
 from hscale.fits.saving import load
 from hscale.fits.signal import SignalFit, fit_signal
-
 from hscale.inference.log_posterior import LogPosterior
 from hscale.inference.solve import GaussianPosterior, laplace, sample
 from hscale.models import DensityModel, PoissonModel, Statistic, WhiteNoiseModel

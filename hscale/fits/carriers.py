@@ -19,8 +19,8 @@ from hscale.scales.rules import gauss_panels
 
 # Log prior odds against the normal. A power law is singular at its bound, and has to earn that.
 _LOG_ODDS = {Johnson: -1.0, Exponential: 1.0, Pareto: 1.0, Power: -2.0}
-_COMPONENT, _WARPED, _ALONE = -1.5, -2.0, 1.0  # for each extra component; a warp; no series
-_ROUGH = -1.0
+# The same for each further component, a mixture's warp, fine detail, and no series.
+_COMPONENT, _WARPED, _ROUGH, _ALONE = -1.5, -2.0, -2.0, 1.5
 _ADEQUATE = 2.7  # the largest z-score of a bump, for a family that fits by itself
 _BEND = 4  # a mixture's warp is even over this many standard deviations of each component
 

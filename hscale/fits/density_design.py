@@ -22,7 +22,7 @@ from hscale.models.quadrature import Quadrature
 from hscale.posterior.fields import Part
 
 # In one dimension the carrier often leaves little to explain, so sigma may well be tiny.
-_ONE_AXIS = Hyperprior(sigma=(0.3, 2.2), length=(0.19, 1.0), excess=(3.0, 0.7))
+_ONE_AXIS = Hyperprior(sigma=(0.3, 2.2), length=(0.23, 0.9), excess=(3.0, 0.7), absent=0.35)
 _ROUGH = Hyperprior(sigma=(0.5, 0.8), length=(0.04, 0.5), excess=(3.0, 0.6))
 _SEVERAL_AXES = Hyperprior(sigma=(0.7, 1.8), length=(0.2, 0.9), excess=(1.5, 0.7), least_alpha=2)
 

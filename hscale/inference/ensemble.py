@@ -17,7 +17,7 @@ from hscale.runtime import Mapper
 
 CHAINS = 4
 GOOD_RHAT = 1.01
-TEMPERATURE = 1
+_TEMPERATURE = 1.5  # each evidence is approximate, so their differences are not taken at face value
 _LEAST_WEIGHT = 0.04
 _FIRST_RUN = 450  # transitions in each chain before R-hat is first looked at
 _LONGEST_RUN = 12000
@@ -109,7 +109,7 @@ def _monitors(laplace: Laplace) -> Array:
 
 def _nodes(candidates: Sequence[Learned], bar: Any) -> tuple[list[tuple[int, Laplace]], Array]:
     """Each node worth running, with its model's index, and their weights."""
-    evidence = np.array([candidate.log_evidence for candidate in candidates]) / TEMPERATURE
+    evidence = np.array([candidate.log_evidence for candidate in candidates]) / _TEMPERATURE
     shares = np.exp(evidence - np.logaddexp.reduce(evidence))
     nodes, weights = [], []
     for model, (candidate, share) in enumerate(zip(candidates, shares, strict=True)):

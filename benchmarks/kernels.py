@@ -1,0 +1,119 @@
+"""The log-partition function and the statistic, beside the best libraries, on one core.
+
+Usage: HSCALE_DATA=folder python benchmarks/kernels.py
+"""
+
+import math
+
+import numpy as np
+from timing import beside_the_data, one_core, problem, seconds
+
+import hscale as hs
+from hscale.runtime import serial_blas
+
+
+def jax_in_a_loop(work, u):
+    import jax
+
+    both = jax.value_and_grad(beside_the_data("fastest_peer").log_posterior(work))
+    count = max(10, 2**18 // u.size)
+
+    def step(u, _):
+        value, gradient = both(u)
+        return u + 1e-300 * gradient, value
+
+    loop = jax.jit(lambda u: jax.lax.scan(step, u, length=count))
+    return seconds(lambda: jax.block_until_ready(loop(u.ravel()))) / count
+
+
+def with_fftw(c):
+    """Planned cosine transforms. The constant factors of the basis are left out, in its favour."""
+    import pyfftw
+
+    padded, grid, back = (pyfftw.zeros_aligned([2 * size for size in c.shape]) for _ in range(3))
+    axes, corner = range(c.ndim), tuple(map(slice, c.shape))
+    forward = pyfftw.FFTW(padded, grid, axes, ["FFTW_REDFT01"] * c.ndim)
+    backward = pyfftw.FFTW(grid, back, axes, ["FFTW_REDFT10"] * c.ndim)
+    padded[:] = 0
+
+    def evaluate():
+        padded[corner] = c
+        forward.execute()
+        np.exp(grid, out=grid)
+        backward.execute()
+        return back[corner] / back.flat[0]
+
+    return seconds(evaluate)
+
+
+def peak_flops():
+    """What BLAS reaches on a large product, as the machine's arithmetic limit."""
+    matrix = np.ones((1000, 1000))
+    with serial_blas:
+        return 2e9 / seconds(lambda: matrix @ matrix)
+
+
+def operations(shape):
+    """2.5 N log₂ N for each real transform that zero padding leaves, and 28 for each exponential."""
+    nodes = 2 * shape[0]
+    lines = 1 if len(shape) == 1 else shape[0] + nodes
+    return 2 * lines * 2.5 * nodes * math.log2(nodes) + 28 * nodes ** len(shape)
+
+
+def log_partition():
+    workloads, limit = beside_the_data("workloads"), peak_flops()
+    for name in workloads.NAMES:
+        work = workloads.make(name)
+        model, prior, _ = problem(work)
+        c = prior.sample(rng=0)
+        plan, plain = hs.kernels.LogPartition(model), hs.reference.LogPartition(model)
+        library = min(jax_in_a_loop(work, c / prior.sd), with_fftw(c))
+        numpy = seconds(lambda plain=plain, c=c: plain.value_and_gradient(c))
+        # In one dimension the lanes of a vector hold separate series, as they do for chains.
+        for count in (1, 4) if c.ndim == 1 else (1,):
+            stack = np.array([c] * count) if count > 1 else c
+            out = np.empty_like(stack)
+            own = seconds(lambda p=plan, s=stack, o=out: p.value_and_gradient(s, o)) / count
+            print(
+                f"log-partition, {name}, {count} at a time: {1e6 * own:.1f} µs; best library "
+                f"{library / own:.1f}, NumPy {numpy / own:.1f}; "
+                f"{operations(work.shape) / own / limit:.0%} of the arithmetic limit",
+                flush=True,
+            )
+
+
+def statistic(n=10**7):
+    """The peers sum complex exponentials at the same frequencies, to the tolerance 1e-9."""
+    import ducc0
+    import finufft
+
+    for shape in [(512,), (256, 256)]:
+        points, ones = np.random.default_rng(0).random((n, len(shape))), np.ones(n, complex)
+        scale, modes, angles = hs.CosineScale(shape), [2 * size for size in shape], np.pi * points
+        columns, out = np.ascontiguousarray(angles.T), np.empty(modes, complex)
+        plan = finufft.Plan(1, tuple(modes), eps=1e-9, nthreads=1)
+        own = seconds(lambda s=scale, x=points: hs.kernels.statistic(s, x), 3)
+        options = {"points": ones, "coord": angles, "out": out, "epsilon": 1e-9}
+        peers = {
+            "FINUFFT": seconds(lambda p=plan, x=columns, w=ones: (p.setpts(*x), p.execute(w)), 2),
+            "ducc0": seconds(lambda o=options: ducc0.nufft.nu2u(forward=True, **o), 2),
+        }
+        some = points[:2000]
+        exact = hs.reference.statistic(scale, some)
+        error = np.linalg.norm(hs.kernels.statistic(scale, np.repeat(some, 500, 0)) / 500 - exact)
+        ratios = ", ".join(f"{name} {value / own:.1f}" for name, value in peers.items())
+        print(
+            f"statistic, {shape}: {1e9 * own / n:.1f} ns a point, relative error "
+            f"{error / np.linalg.norm(exact):.0e}; {ratios}",
+            flush=True,
+        )
+
+
+def main():
+    with one_core():
+        log_partition()
+        statistic()
+
+
+if __name__ == "__main__":
+    main()

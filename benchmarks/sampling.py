@@ -1,0 +1,108 @@
+"""Seconds to 1,000 effective draws, with set-up and warm-up, beside other samplers.
+
+Usage: HSCALE_DATA=folder python benchmarks/sampling.py [--seed N] [WORKLOAD ...]
+Each sampler runs for about that long, and its time is scaled to an ESS of exactly 1,000.
+"""
+
+import argparse
+import time
+
+import numpy as np
+from arviz_stats.base import array_stats
+from timing import beside_the_data, one_core, problem, seconds
+
+import hscale as hs
+
+DRAWS = {"density1d": 400, "poisson2d": 400, "large2d": 350}
+
+
+def per_thousand(work, elapsed, draws):
+    """`draws` has shape (chain, draw, *shape)."""
+    values = np.array([work.functionals(chain) for chain in draws])
+    return elapsed * 1000 / array_stats.ess(values, chain_axis=0, draw_axis=1).min()
+
+
+def timed(work, sample):
+    start = time.perf_counter()
+    draws = sample()
+    return per_thousand(work, time.perf_counter() - start, draws)
+
+
+def numpyro_nuts(work, log_posterior):
+    import jax
+    from numpyro.infer import MCMC, NUTS
+
+    diagonal = (1 / (1 + len(work.points) * work.sd**2)).ravel()
+    kernel = NUTS(potential_fn=lambda u: -log_posterior(u), inverse_mass_matrix=diagonal)
+    chain = MCMC(kernel, num_warmup=300, num_samples=1000, progress_bar=False)
+    compiled = jax.jit(
+        lambda key: (chain.run(key, init_params=0 * diagonal), chain.get_samples())[1]
+    )
+    compiled = compiled.lower(key := jax.random.PRNGKey(0)).compile()
+    return timed(work, lambda: np.reshape(compiled(key), (1, -1, *work.shape)) * work.sd)
+
+
+def nutpie_nuts(work, log_posterior):
+    import jax
+    import nutpie
+    from nutpie.compiled_pyfunc import from_pyfunc
+
+    size, both = work.sd.size, jax.jit(jax.value_and_grad(log_posterior))
+    both(np.zeros(size))
+
+    def evaluate(u, **_):
+        value, gradient = both(u)
+        return float(value), np.array(gradient)
+
+    model = from_pyfunc(
+        size,
+        lambda: evaluate,
+        lambda *_: lambda u, **_: {"u": u.copy()},
+        [np.dtype(float)],
+        [(size,)],
+        ["u"],
+        make_initial_point_fn=lambda _: np.zeros(size),
+    )
+
+    def sample():
+        trace = nutpie.sample(model, draws=1000, tune=300, chains=1, seed=0, progress_bar=False)
+        return np.reshape(trace.posterior["u"].values, (1, -1, *work.shape)) * work.sd
+
+    return timed(work, sample)
+
+
+def compare(name, seed):
+    work, peer = beside_the_data("workloads").make(name, seed), beside_the_data("fastest_peer")
+    parts, options = problem(work), {"draws": DRAWS[name], "rng": seed}
+
+    def ours(threads=1):
+        return hs.sample(*parts, threads=threads, progress=False, **options).coefficients
+
+    repeat = 1 if name == "large2d" else 5
+    with one_core():
+        own = min(timed(work, ours) for _ in range(repeat))
+        others = {
+            "tuned MCLMC": peer.seconds_to_1000(name, seed),
+            "NumPy": timed(work, lambda: hs.reference.sample(*parts, **options).coefficients),
+        }
+        if name != "large2d":  # where NUTS would take a quarter of an hour
+            others["NumPyro"] = numpyro_nuts(work, peer.log_posterior(work))
+            others["nutpie"] = nutpie_nuts(work, peer.log_posterior(work))
+    ratios = ", ".join(f"{peer} {value / own:.1f}" for peer, value in others.items())
+    print(f"{name}: {own:.3g} s; others take this many times as long: {ratios}", flush=True)
+    if name != "density1d":
+        options["draws"] = 1000 if name == "poisson2d" else 100
+        one, two = (seconds(lambda t=t: ours(t), repeat) for t in (1, 2))
+        print(f"{name}: two threads are {one / two:.2f} times as fast as one", flush=True)
+
+
+def main(names=tuple(DRAWS), seed=1):
+    for name in names:
+        compare(name, seed)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument("names", nargs="*", default=tuple(DRAWS))
+    parser.add_argument("--seed", type=int, default=1)
+    main(**vars(parser.parse_args()))

@@ -1,0 +1,13 @@
+"""Every speed benchmark, in about a quarter of an hour.
+
+Usage: HSCALE_DATA=folder python benchmarks/speed.py
+A bare figure after a peer's name is its time over hscale's.
+"""
+
+import subprocess
+import sys
+from pathlib import Path
+
+# Each has a process of its own, so that none is slowed by the threads or memory of another.
+for script in ("kernels.py", "wavelets.py", "fits.py", "sampling.py"):
+    subprocess.run([sys.executable, Path(__file__).with_name(script)], check=True)
