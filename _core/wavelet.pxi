@@ -46,7 +46,7 @@ cdef inline Py_ssize_t whole_rows(Py_ssize_t rows, Py_ssize_t width) noexcept no
 cdef inline Py_ssize_t next_block(
     Py_ssize_t start, Py_ssize_t first, Py_ssize_t last, Py_ssize_t half, Py_ssize_t width
 ) noexcept nogil:
-    """The rows in the block from `start`, so that none straddles the `first` or `last` inner row."""
+    """The rows in the block from `start`, which straddles neither `first` nor `last`."""
     if first >= last or start >= last:
         return half - start
     return first - start if start < first else min(BLOCK // width, last - start)
@@ -156,7 +156,8 @@ cdef inline void synthesize_level(
                     memset(buffers + i * width, 0, width * sizeof(double))
                     memset(buffers + BUFFER + i * width, 0, width * sizeof(double))
             filter_pair(
-                f.synthesis, moments, width, rows * width, buffers, buffers + BUFFER, 1, even, odd, 1
+                f.synthesis, moments, width, rows * width, buffers, buffers + BUFFER, 1, even, odd,
+                1,
             )
             for i in range(rows):
                 copy_row(even + i * width, x + ((j + 2 * i) & (n - 1)) * width, width)

@@ -1,4 +1,7 @@
-"""Default fits beside gaussian_kde and mgcv, and how costs grow. Usage: python benchmarks/fits.py"""
+"""Default fits beside gaussian_kde and mgcv, and how costs grow.
+
+Usage: python benchmarks/fits.py
+"""
 
 import tempfile
 import time

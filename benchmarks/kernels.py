@@ -54,7 +54,7 @@ def peak_flops():
 
 
 def operations(shape):
-    """2.5 N log₂ N for each real transform that zero padding leaves, and 28 for each exponential."""
+    """2.5 N log₂ N for each real transform that zero padding leaves, and 28 for each exp."""
     nodes = 2 * shape[0]
     lines = 1 if len(shape) == 1 else shape[0] + nodes
     return 2 * lines * 2.5 * nodes * math.log2(nodes) + 28 * nodes ** len(shape)

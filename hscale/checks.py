@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import operator
 import os
 from typing import Any, TypeAlias
 
@@ -40,7 +41,7 @@ def integer(name: str, value: Any, least: int = 1) -> int:
         raise TypeError(f"{name} must be an integer, not {type(value).__name__}")
     if not (math.isfinite(value) and value == math.floor(value) and float(value) >= least):
         raise ValueError(f"{name} must be an integer of at least {least}, not {value}")
-    return math.floor(value)
+    return operator.index(math.floor(value))
 
 
 def real(name: str, value: Any) -> float:

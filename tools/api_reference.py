@@ -49,7 +49,9 @@ def entry(item):
     ]
     for name, member in inspect.getmembers(item):
         getter = member.fget if isinstance(member, property) else getattr(member, "func", member)
-        ours = inspect.isroutine(getter) and (getter.__module__ or "").startswith("hscale")
+        ours = inspect.isroutine(getter) and str(getattr(getter, "__module__", "")).startswith(
+            "hscale"
+        )
         if ours and not name.startswith(("_", "set_")) and name not in INTERNAL:
             attribute = isinstance(member, property | cached_property)
             parts.append(f"**`.{name if attribute else call(name, member)}`** {prose(member)}")

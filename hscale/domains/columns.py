@@ -72,7 +72,7 @@ class Column:
         gap = (np.ptp(numbers) or abs(numbers[0]) or 1) / len(numbers)
         if self.kind == "date":
             unit = "D" if gap * TIME_UNITS[self.unit] > 5 * _DAY else "s"
-            return str(np.datetime_as_string(self.natural(numbers)[index], unit=unit))
+            return str(self.natural(numbers)[index].astype(f"datetime64[{unit}]"))
         return f"{round(numbers[index], 1 - int(np.floor(np.log10(gap)))):.12g}"
 
     def text(self, number: float) -> str:
@@ -206,7 +206,8 @@ def natural_points(points: Array, columns: Sequence[Column]) -> Array:
     if all(column.kind == "number" for column in columns):
         return points
     parts = [column.natural(part) for column, part in zip(columns, points.T, strict=True)]
-    return np.asarray(np.rec.fromarrays(parts, names=[column.name for column in columns]))
+    fields = [(column.name, part.dtype) for column, part in zip(columns, parts, strict=True)]
+    return np.asarray(np.rec.fromarrays(parts, dtype=np.dtype(fields)))
 
 
 def point_text(point: Array, columns: Sequence[Column]) -> str:

@@ -81,7 +81,7 @@ class Frame:
         width = self.high - self.low
         slack = np.where(np.isfinite(width), 1e-12 * width, 0)
         inside = self.periodic | ((self.low - slack <= x) & (x <= self.high + slack))
-        return (inside & np.isfinite(x)).all(axis=1)
+        return np.all(inside & np.isfinite(x), axis=1)
 
 
 def read_periodic(periodic: Any, d: int) -> Array:

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from hscale import checks
 from hscale.checks import Array, Order
-from hscale.domains.columns import Column, as_array, point_text
+from hscale.domains.columns import Column, as_array, natural_points, point_text
 from hscale.domains.windows import Window
 from hscale.scales.basis import mesh
 
@@ -124,10 +124,11 @@ class Layer:
             below = np.clip(position.astype(int), 0, max(len(centres) - 2, 0))
             corners.append([(below, 1 + below - position), (below + 1, position - below)])
             del corners[-1][len(centres) :]
-        return sum(
+        terms = (
             values[tuple(index for index, _ in corner)] * math.prod(share for _, share in corner)
             for corner in itertools.product(*corners)
         )
+        return np.asarray(sum(terms))
 
     def columns(self, coordinates: Sequence[Array]) -> list[Array]:
         """The covariate, or an indicator of each category but the first."""
@@ -145,7 +146,9 @@ class Layer:
         values = self.values
         for axis in np.repeat(np.arange(len(order)), order):
             centres = self.centres[axis]
-            values = np.gradient(values, centres, axis=axis, edge_order=1 + (len(centres) > 2))
+            values = np.gradient(
+                values, centres, axis=int(axis), edge_order=2 if centres[2:].size else 1
+            )
         return self.at(list(x.T), values)[:, None]
 
     def cell_edges(self, low: Array, high: Array) -> list[Array]:
@@ -183,11 +186,7 @@ def call(function: Callable[..., Any], points: Array, columns: Sequence[Column])
         return function(*parts)
     except ValueError:  # a built-in with no signature
         pass
-    if len(parts) == 1:
-        return function(parts[0])
-    if all(column.kind == "number" for column in columns):
-        return function(points)
-    return function(np.rec.fromarrays(parts, names=[column.name for column in columns]))
+    return function(natural_points(points, columns))
 
 
 def _sample(

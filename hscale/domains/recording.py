@@ -36,7 +36,7 @@ class Recording:
     def within_cells(
         self, y: Array, low: float, high: float, periodic: bool
     ) -> tuple[Array, Array]:
-        """Points across each y's cell, and weights for their mean. A cell cut by a bound is just y."""
+        """Points across each y's cell, and weights for their mean. One cut by a bound is y."""
         start, stop = y - self.spacing / 2, y + self.spacing / 2
         if self.edges is not None:
             index = np.clip(np.searchsorted(self.edges, y), 1, len(self.edges) - 1)

@@ -59,7 +59,7 @@ class Support:
 
     @cached_property
     def poles(self) -> dict[float, float]:
-        """For each bound near the data, a point just beyond it where a power law could be singular."""
+        """For each bound near the data, a point just beyond it where a power law has its pole."""
         poles = {}
         for side, bound, end in zip((-1, 1), (self.low, self.high), self.bulk, strict=True):
             if abs(bound - end) < self.bulk[1] - self.bulk[0] and not self.periodic:
@@ -159,7 +159,8 @@ class Layout:
             if side * edge < side * box[end]:
                 far = side * min(side * box[end], side * edge + 1e24 * softness)
                 box[end], tails[end] = edge, _tail_edges(axis, edge, far, softness)
-        grid = np.unique(np.clip(np.r_[support.edges(32), np.linspace(*box, 65)], *box))
+        low, high = box
+        grid = np.unique(np.clip(np.r_[support.edges(32), np.linspace(low, high, 65)], low, high))
         effort = np.zeros(len(grid))
         if axis.carrier is not None:
             offset = axis.offset(grid)

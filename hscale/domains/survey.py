@@ -122,7 +122,7 @@ class Survey:
             norm = top * math.sqrt((masses / top) @ (chunk.extras["weights"] / top))
         extremes = _extremes(points)
         suspects = points if ((extremes < low) | (extremes > high)).any() else points[:0]
-        outside = Strays.among(suspects, ((suspects < low) | (suspects > high)).any(axis=1))
+        outside = Strays.among(suspects, np.any((suspects < low) | (suspects > high), axis=1))
         return cls(count, mass, norm, extremes, Sample.of(chunk), outside)
 
     def __add__(self, other: "Survey") -> "Survey":

@@ -1,4 +1,4 @@
-"""What is known of a point pattern's window before the points: its shape, exposure and covariates."""
+"""A point pattern's window: its shape, exposure and covariates."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -82,7 +82,7 @@ class Terrain:
         return [term for layer in self.covariates for term in layer.terms]
 
     def cells(self, counts: Sequence[int], within: Window | None = None) -> list[Array]:
-        """Edges of at least this many cells on each axis, none of which straddles a pixel's border."""
+        """Edges of at least this many cells on each axis, none of which straddles two pixels."""
         box, edges = within or self.window, []
         for axis, (low, high, count) in enumerate(zip(box.low, box.high, counts, strict=True)):
             borders = [layer.edges[axis] for layer in self.layers if not layer.smooth]

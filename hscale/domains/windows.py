@@ -146,7 +146,8 @@ def read_window(
     if not polygon.area > 0:
         raise ValueError(f"{argument} is a polygon with zero area")
     box = [*np.reshape(polygon.bounds, (2, 2)).T, *rest]
-    return Window(*_limits(argument, box, columns, whole), _rings(polygon))
+    low, high = _limits(argument, box, columns, whole)
+    return Window(low, high, _rings(polygon))
 
 
 def _limits(argument: str, box: Any, columns: Sequence[Column], whole: Window | None) -> Array:

@@ -18,7 +18,7 @@ from hscale.scales.cosine import CosineBasis
 from hscale.scales.rules import gauss_panels
 
 # Log prior odds against the normal. A power law is singular at its bound, and has to earn that.
-_LOG_ODDS = {Johnson: -1.0, Exponential: 1.0, Pareto: 1.0, Power: -2.0}
+_LOG_ODDS: dict[type, float] = {Johnson: -1.0, Exponential: 1.0, Pareto: 1.0, Power: -2.0}
 # The same for each further component, a mixture's warp, fine detail, and no series.
 _COMPONENT, _WARPED, _ROUGH, _ALONE = -1.5, -2.0, -2.0, 1.5
 _ADEQUATE = 2.7  # the largest z-score of a bump, for a family that fits by itself

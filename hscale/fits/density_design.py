@@ -62,7 +62,7 @@ class DensityDesign(Design):
         return Problem(axes, likelihood, spectrum, constant)
 
     def _sums(self, axes: tuple[Axis, ...]) -> tuple[Array, float]:
-        """The sufficient statistic, and the terms of the log evidence that no coefficient touches."""
+        """The sufficient statistic, and the log evidence's terms that have no coefficient."""
         if self.coarser is not None:
             return self.coarser.problem.likelihood.sums, self.coarser.problem.constant
         constant = self.data.n * self.data.frame.log_jacobian + sum(
@@ -142,6 +142,7 @@ def density_designs(data: DensityData, options: Options) -> list[DensityDesign]:
     """Several candidates in one dimension, and one in more."""
     d, panels = data.frame.d, panel_count(data.n, data.frame.d)
     beyond_bound = 0.0 if options.dyadic else 0.15
+    sets: list[tuple[Choice, ...]]
     if d == 1:
         (support,) = data.supports
         measure = data.measure([support.edges(panels)])

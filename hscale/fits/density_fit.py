@@ -95,9 +95,10 @@ class DensityFit(Fit):
 
     @property
     def quantile(self) -> RandomFunction:
-        """In one dimension, the quantile function: `quantile(p)` has draws, `quantile.band(p)` a band.
+        """In one dimension, the inverse of `cdf`.
 
-        Dates come as numbers of the time unit since 1970.
+        `quantile(p)` gives draws and `quantile.band(p)` a band. Dates come as numbers of the
+        time unit since 1970.
         """
         view = View((Column("probability"),), Window(np.array([0.005]), np.array([0.995])))
         return self._function(Quantile(self._cdf, view), f"quantile of {self.names[0]}")
@@ -105,7 +106,7 @@ class DensityFit(Fit):
     def marginal(self, axes: int | str | Sequence[int | str]) -> RandomFunction:
         """The density of one or two of the coordinates, given by name or position."""
         given = [axes] if isinstance(axes, int | np.integer | str) else list(axes)
-        known = {
+        known: dict[Any, int] = {
             **dict(enumerate(range(len(self.names)))),
             **{n: i for i, n in enumerate(self.names)},
         }

@@ -86,7 +86,8 @@ def fit_intensity(
     >>> print(fit.intensity.mean([1, 1]).round(-1), fit.expected_count().mean().round(-1))
     150.0 600.0
     """
-    observed = None
+    observed: Layer | None = None
+    cells: list[Array] | None
     if isinstance(points, Raster):
         if counts is not None or weights is not None or histogram is not None:
             raise ValueError(

@@ -63,7 +63,7 @@ class Ruler:
         return cls(data, position, warp, units, borders, True)
 
     def rule(self, axis: Axis, fineness: float) -> tuple[NodalBasis, Array, Array]:
-        """The basis on a rule over the window, with the nodes and the edges of their cells, in y."""
+        """The basis on a rule over the window, with the nodes and their cells' edges, in y."""
         data, position, basis = self.data, self.position, axis.basis
         least = _LEAST_NODES[data.frame.d - 1]
         if not self.aligned and not len(self.borders):

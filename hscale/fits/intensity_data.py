@@ -74,7 +74,7 @@ class IntensityData:
 
     frame: Frame
     terrain: Terrain
-    replicates: float
+    replicates: int
     count: float
     mass: float
     tempering: float
@@ -98,10 +98,10 @@ class IntensityData:
         terrain: Terrain,
         exposure: Any,
         periodic: Array,
-        replicates: float,
+        replicates: int,
         cells: list[Array] | None,
     ) -> "IntensityData":
-        """Two passes over the table. `cells` are the edges of its bins, if it is counts on a grid."""
+        """Two passes over the table. `cells` are the edges of its bins, if it has any."""
         window, columns, d = terrain.window, table.columns, len(table.columns)
         frame = Frame.of_box(columns, window.low, window.high, periodic)
         means, scales, volume = terrain.standardisation()

@@ -109,7 +109,7 @@ def plot_residuals(residuals: "Residuals", ax: Any) -> Any:
         return ax
     style = maps.colours(np.full(1, max(3, np.abs(residuals.pearson).max())), signed=True)
     image = maps.heat(
-        ax, *edges[:2], residuals.pearson, view.window.rings, view.equal_aspect, **style
+        ax, edges[0], edges[1], residuals.pearson, view.window.rings, view.equal_aspect, **style
     )
     maps.colour_bar(image, [ax])
     curves.label(ax, view.columns[0].label, view.columns[1].label, title)

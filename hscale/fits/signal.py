@@ -147,7 +147,7 @@ def fit_signal(
         "y": y,
         "counts": counts,
         "weights": weights,
-        "noise": noise if np.ndim(noise) else None,
+        "noise": None if noise is None or not np.ndim(noise) else noise,
     }
     if not is_dask(t) and np.ndim(y) > 1 and np.shape(y)[1:] != (1,):
         t, extras = _flatten_grid(t, np.shape(y), extras)

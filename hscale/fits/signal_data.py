@@ -60,7 +60,7 @@ class _Outline:
         return cls(
             np.array([column.min(initial=np.inf) for column in chunk.points.T]),
             np.array([column.max(initial=-np.inf) for column in chunk.points.T]),
-            Strays.among(chunk.points, ((chunk.points < low) | (chunk.points > high)).any(axis=1)),
+            Strays.among(chunk.points, np.any((chunk.points < low) | (chunk.points > high), 1)),
             Survey.of(Chunk(np.column_stack([points, y]), {"counts": counts}), -anywhere, anywhere),
             np.array([counts @ precision, counts @ np.log(precision)]),
         )
@@ -158,7 +158,9 @@ class SignalData:
         rows = np.hstack([own.reshape(len(own), -1), sums.moments[1:, 2:]])
         if sums.gram is None:
             harmonic = [basis for basis in bases if isinstance(basis, HarmonicBasis)]
-            gram = harmonic_gram(harmonic, sums.basis[(0, *(slice(2 * b.size - 1) for b in bases))])
+            gram = harmonic_gram(
+                harmonic, sums.basis[0][tuple(slice(2 * b.size - 1) for b in bases)]
+            )
         rate = self.n / math.prod(axis.warp.factor for axis in axes)
         return Regression(
             tuple(basis.size for basis in bases),

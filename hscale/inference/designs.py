@@ -37,7 +37,7 @@ class Problem:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Design(ABC):
-    """A candidate model, with `sizes` basis functions on each axis, and a rule of some `fineness`."""
+    """A candidate model, with `sizes` functions on each axis, and a rule of some `fineness`."""
 
     name: str
     sizes: tuple[int, ...]
@@ -206,7 +206,7 @@ class Learned:
 
 
 def _successor(design: Design, laplace: Laplace, final: bool) -> Design | None:
-    """A design with a better truncation or rule. Until the `final` point, only gross faults count."""
+    """A design with a better truncation or rule. Until `final`, only gross faults count."""
     d, spectrum = len(design.sizes), laplace.spectrum
     if design.generation >= _MOST_GENERATIONS:
         return None

@@ -95,7 +95,7 @@ def _evenly(count: int, total: int) -> Array:
 
 
 def _monitors(laplace: Laplace) -> Array:
-    """Functionals to judge the chains by: θ where the points are and in between, and the effects."""
+    """Functionals to judge the chains by: θ where the points are and in between, and effects."""
     likelihood, curvature = laplace.mode.likelihood, laplace.mode.hessian.curvature
     quadrature, masses = likelihood.quadrature, curvature.masses
     levels = probe_points(8, 1)[:, 0]

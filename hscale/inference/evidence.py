@@ -64,8 +64,8 @@ class Spread:
         shape = factor.hessian.curvature.shape
         # H couples near frequencies most, so each probe takes only indices that are far apart.
         period = round(probes ** (1 / len(shape)))
-        colours = np.ravel_multi_index(np.indices(shape), (period,) * len(shape), mode="wrap")
-        colours = np.append(colours, np.arange(size - colours.size) % period)
+        lattice = np.ravel_multi_index(np.indices(shape), (period,) * len(shape), mode="wrap")
+        colours = np.append(lattice, np.arange(size - lattice.size) % period)
         signs = np.random.default_rng(0).choice([-1.0, 1.0], size)
         rows = signs * (colours == np.unique(colours)[:, None])
         trace, corrected = (0, rows) if factor.exact else _corrections(factor, rows, 0.1 / probes)

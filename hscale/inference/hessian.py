@@ -2,21 +2,21 @@
 
 import copy
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack
 
 from hscale._core.roots import Root
 from hscale.checks import Array
-from hscale.models.likelihood import Curvature
 
 LARGEST_HEAD = 4096
 
 
 class Hessian:
-    """H = I + sd F sd."""
+    """H = I + sd F sd, where F is the `Curvature` of points or the `Precision` of a regression."""
 
-    def __init__(self, curvature: Curvature, sd: Array) -> None:
+    def __init__(self, curvature: Any, sd: Array) -> None:
         self.curvature, self.sd = curvature, sd
 
     def product(self, rows: Array) -> Array:

@@ -25,7 +25,7 @@ def conjugate_gradients(
         if (size <= goal).all():
             return solution, used
         image = product(direction)
-        # Rounding can leave no curvature along a direction, and then that row is as good as it gets.
+        # Rounding can leave no curvature along a direction, and then that row is finished.
         curvature = _dots(direction, image)
         goal = np.where(curvature > 0, goal, np.inf)
         step = np.divide(size, curvature, out=np.zeros_like(size), where=size > goal)
@@ -46,7 +46,8 @@ def lanczos(
     values (rows, steps), their vectors in the Lanczos basis (rows, steps, steps), and that basis
     as one (rows, size) array for each step.
     """
-    basis, diagonal, below = [starts / np.sqrt(_dots(starts, starts))], [], []
+    basis, diagonal = [starts / np.sqrt(_dots(starts, starts))], []
+    below: list[Array] = []
     pivot = residual = np.ones((len(starts), 1))
     for step in range(most):
         image = product(basis[-1])

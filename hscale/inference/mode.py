@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +19,7 @@ _MOST_STEPS = 500
 class Mode:
     """The mode u, the log posterior there, its Hessian, and a factor of a recent Hessian."""
 
-    likelihood: Likelihood
+    likelihood: Any  # a Likelihood of points, or a Regression
     u: Array
     log_posterior: float
     hessian: Hessian
@@ -36,7 +37,7 @@ class Mode:
 
 
 def cheap_head(likelihood: Likelihood) -> int:
-    """The size of a dense head whose product costs about as much as a gradient, or fills the cache."""
+    """The size of a dense head that costs about as much as a gradient, or fills the cache."""
     return min(int(math.sqrt(25 * likelihood.quadrature.grid.node_count + 3000)), 2000)
 
 
@@ -76,7 +77,7 @@ def find_mode(
         # Near the mode the decrement falls quadratically, until rounding stops it.
         rounding = 1e-13 * abs(value) + 1e-3
         if decrement < 2 * tolerance or previous / 2 < decrement < rounding:
-            return Mode(likelihood, u, value, hessian, factor)
+            return Mode(likelihood, u, float(value), hessian, factor)
         for _ in range(200):
             trial = u + step
             curvature = likelihood.expand(sd * trial)

@@ -108,7 +108,7 @@ def _with_functionals(hessian: Hessian, root: partial[Root], functionals: Array)
 
 
 def _with_inner_head(hessian: Hessian, root: partial[Root], head: Array) -> partial[Root]:
-    """A symbol whose slowest waves, which span both full and empty regions, are whitened exactly."""
+    """A symbol whose slowest waves, which span full and empty regions, are whitened exactly."""
     size, product = len(hessian.sd), _whitened(hessian, root())
     parts = np.array_split(head, 1 + len(head) * size // 2**19)
     block = np.vstack(

@@ -37,7 +37,7 @@ class Hyperprior:
     noise: tuple[float, float] | None = None  # of a signal's noise, if that is unknown
 
     def moments(self, d: int) -> tuple[Array, Array]:
-        """The means and sds of φ = (log sigma, a log length for each axis, log excess, log noise)."""
+        """The means and sds of φ, the logs of sigma, each axis' length, excess and noise."""
         rows = [self.sigma, *[self.length] * d, *([] if self.alpha else [self.excess])]
         medians, sds = np.array(rows + [self.noise] * bool(self.noise)).T
         return np.log(medians), sds
@@ -91,7 +91,9 @@ class Spectrum:
         self.series = np.ravel_multi_index(tuple(index), fixed.shape)
         self._squares = np.array([w[i] ** 2 for w, i in zip(frequencies, index, strict=True)])
         self._fixed, self._trends = np.append(fixed, effects), list(trends)
-        self.mean, self.spread = hyperprior.moments(self.d) if index.size else np.empty((2, 0))
+        self.mean, self.spread = (
+            hyperprior.moments(self.d) if index.size else (np.empty(0), np.empty(0))
+        )
         self.tops = np.array([max(omega[-1], 1.0) for omega in frequencies])
         self.limits = np.array([self.mean - 8 * self.spread, self.mean + 4 * self.spread])
         if index.size:

@@ -52,7 +52,7 @@ def colour_bar(image: Any, axes: Sequence[Any], text: str | None = None) -> None
 
 
 def arrows(ax: Any, points: Array, vectors: Array, count: int) -> None:
-    """Arrows of one length, about `count` of which span the map, along all but the shortest vectors."""
+    """Arrows of one length, about `count` to the map's width, along all but tiny vectors."""
     lengths = np.linalg.norm(vectors, axis=1)
     shown = lengths > 0.02 * lengths.max(initial=0)
     if shown.any():

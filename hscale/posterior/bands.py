@@ -65,4 +65,4 @@ class Simultaneous:
 def runs(x: Array, inside: Array) -> Array:
     """The first and last x of each run of true values, as rows."""
     changes = np.flatnonzero(np.diff(inside, prepend=False, append=False)).reshape(-1, 2)
-    return x[changes - [0, 1]]
+    return np.column_stack([x[changes[:, 0]], x[changes[:, 1] - 1]])

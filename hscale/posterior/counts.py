@@ -68,7 +68,7 @@ class Counts:
 
     @serial_blas
     def patterns(self, size: int, rng: np.random.Generator) -> list[Array]:
-        """Patterns, each from a draw of its own: on the bounding box, and then cut to the window."""
+        """Patterns, each from a draw of its own: on the bounding box, then cut to the window."""
         window = self.terrain.window
         edges, box = self._edges(window), replace(window, rings=())
         weights = (

@@ -43,7 +43,7 @@ class Distribution:
     @serial_blas
     def reduce(self, prepare: Callable[[Sequence[Array]], Callable[[Array], Array]]) -> Array:
         """prepare(edges)(θ at the nodes) for every draw, in the user's order of draws."""
-        results = []
+        results: list[Array] = []
         for part, edges in zip(self.field.parts, self.panels, strict=True):
             results += map(prepare(edges), part.on_grid(self.rule(edges)[0]))
         return np.concatenate(results)[self.field.order]

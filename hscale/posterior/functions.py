@@ -132,7 +132,7 @@ class RandomFunction:
         return np.sign(np.maximum(lower, 0) + np.minimum(upper, 0))
 
     def regions(self, level: float = 0.95, simultaneous: bool = True) -> dict[str, Array]:
-        """In one dimension, the "positive" and "negative" intervals of `sign`, as rows (from, to)."""
+        """In one dimension, the "positive" and "negative" runs of `sign`, as rows (from, to)."""
         if self.d > 1:
             raise ValueError("regions() is for one dimension; use sign(x) on a grid of points")
         (column,), x = self.source.view.columns, self.source.view.grid(1024)[0]

@@ -134,7 +134,7 @@ def find_modes(distribution: Distribution, level: float, least: float) -> list[M
     for probability, inside, draws in zip(kept.values(), insides, summits, strict=True):
         centre = _summits(np.log(mean + 1e-300)[:, None], inside, nodes)
         location, x = frame.restore(centre), frame.restore(draws)
-        for axis in np.flatnonzero(frame.periodic):  # an interval may straddle the seam
+        for axis in np.flatnonzero(frame.periodic).tolist():  # an interval may straddle the seam
             period = frame.high[axis] - frame.low[axis]
             x[:, axis] -= period * np.round((x[:, axis] - location[0, axis]) / period)
         ends = np.quantile(x, [(1 - level) / 2, (1 + level) / 2], axis=0)

@@ -1,4 +1,4 @@
-"""What a random function is made of: draws at any points, and a rule for points beyond its domain."""
+"""What a random function is made of: draws at any points, and a rule beyond its domain."""
 
 import math
 from abc import ABC, abstractmethod

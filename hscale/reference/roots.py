@@ -1,5 +1,7 @@
 """The dense head and the symbol: maps R with R Rᵀ close to the covariance of u = c / sd."""
 
+from typing import Any
+
 import numpy as np
 from scipy import linalg, ndimage
 
@@ -43,7 +45,7 @@ class Symbol:
         peak = count * hessian.masses.size * np.sum((hessian.masses / hessian.masses.sum()) ** 2)
         reach = np.argwhere(peak * variance > 0.05).max(axis=0, initial=1) + 1
         sizes = np.minimum(scale.shape, -(-reach // 8) * 8)
-        self.block = (..., *(slice(size) for size in sizes))
+        self.block: tuple[Any, ...] = (..., *(slice(size) for size in sizes))
         self.transform = Transform(type(scale)(sizes.tolist()), 1)
         tables = [design(scale, a, x) for a, x in enumerate(self.transform.nodes)]
         theta = multiply_axes(tables, c)

@@ -122,6 +122,7 @@ def sample(
     mode = target.mode()
     root = target.root(mode, preconditioner)
     gradients, step_size = 0, np.pi / 4
+    state: State
 
     def at(z: Array) -> State:
         energy, force, c = target(mode + root.apply(z))

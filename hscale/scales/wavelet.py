@@ -56,7 +56,7 @@ class WaveletBasis(Basis):
         return self.quadrature(min(64, max(4, (2**18, 2**11, 2**8)[d - 1] // self.cells)))
 
     def translates(self, derivative: int) -> sparse.csr_array:
-        """From scaling coefficients to the multipliers of the translates in `daubechies.stencil`."""
+        """From scaling coefficients to the weights of the translates in `daubechies.stencil`."""
         cells, n = self.cells, self.moments
         if self.periodic:
             index = np.arange(1 - n, cells + n - 1) % cells
