@@ -28,7 +28,7 @@ def imported_layers(path):
 def test_order(layer):
     own = [path for path in FILES if path.relative_to(PACKAGE).parts[0] in (layer, f"{layer}.py")]
     assert own
-    allowed = ["reference"] if layer == "reference" else LAYERS[: LAYERS.index(layer) + 1]
+    allowed = LAYERS[layer == "reference" : LAYERS.index(layer) + 1]  # the reference has no core
     for path in own:
         assert set(imported_layers(path)) <= set(allowed), path
 

@@ -66,7 +66,7 @@ def reference():
         "Fits": [*FITS, hs.sklearn.BayesianDensity],
         "Scales, priors, models and sampling": papers,
         "Theory": [item for item in rest if item not in papers and callable(item)],
-        "hscale.kernels": [getattr(hs.kernels, name) for name in hs.kernels.__all__],
+        "hscale.kernels": filter(callable, (getattr(hs.kernels, n) for n in hs.kernels.__all__)),
     }
     parts = ["# API reference", "Made from the docstrings by `python tools/api_reference.py`."]
     for title, items in groups.items():

@@ -54,6 +54,7 @@ KINDS: dict[str, Callable[[np.random.Generator], Any]] = {
     "density_outlier": lambda rng: hs.fit_density(np.r_[rng.normal(size=200), 500], **_FEW),
     "density_heavy": lambda rng: hs.fit_density(rng.standard_t(2, 500), **_FEW),
     "density_exponential": lambda rng: hs.fit_density(rng.exponential(size=500), (0, None), **_FEW),
+    "density_pareto": lambda rng: hs.fit_density(rng.pareto(2, 1000), (0, None), **_FEW),
     "density_gamma": lambda rng: hs.fit_density(rng.gamma(0.5, size=500), (0, None), **_FEW),
     "density_cylinder": _cylinder,
     "intensity_polygon": _polygon,

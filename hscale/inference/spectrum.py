@@ -91,6 +91,8 @@ class Spectrum:
         self.series = np.ravel_multi_index(tuple(index), fixed.shape)
         self._squares = np.array([w[i] ** 2 for w, i in zip(frequencies, index, strict=True)])
         self._fixed, self._trends = np.append(fixed, effects), list(trends)
+        self.mean: Array
+        self.spread: Array
         self.mean, self.spread = (
             hyperprior.moments(self.d) if index.size else (np.empty(0), np.empty(0))
         )

@@ -34,7 +34,7 @@ def symbol_root(hessian: Hessian) -> partial[Root]:
         + 1
     )
     axes = [
-        axis.harmonic.leading(count)  # type: ignore[union-attr]
+        axis.harmonic.leading(count)
         for axis, count in zip(quadrature.axes, reach, strict=True)
     ]
     grid = GridPlan([axis.plan for axis in axes])
