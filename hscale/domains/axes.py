@@ -45,10 +45,12 @@ class Carrier:
         """
         offset, features = self.family.expand(clamped)
         if clamped is not y:
-            fall = offset - self.family.log_density(y)
+            # A power tail has to fall faster than 1/distance, so that much is never in doubt.
+            sure = 0.5 * np.log(1 + (y - clamped) * (y - clamped) / (1 + clamped * clamped))
+            fall = offset - self.family.log_density(y) - sure
             fall = fall / np.sqrt(np.sqrt(1 + fall * fall / _GENTLE_TAIL**2))
             doubt = _TAIL_SD * fall / np.sqrt(np.sqrt(1 + fall * fall / 100**2))
-            offset, features = offset - fall, jets.join([features, doubt[:, None]])
+            offset, features = offset - sure - fall, jets.join([features, doubt[:, None]])
         for outliers in self.outliers:
             theirs = outliers.log_density(y)
             offset = np.logaddexp(offset, theirs)

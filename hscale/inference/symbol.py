@@ -34,8 +34,7 @@ def symbol_root(hessian: Hessian) -> partial[Root]:
         + 1
     )
     axes = [
-        axis.harmonic.leading(count)
-        for axis, count in zip(quadrature.axes, reach, strict=True)
+        axis.harmonic.leading(count) for axis, count in zip(quadrature.axes, reach, strict=True)
     ]
     grid = GridPlan([axis.plan for axis in axes])
     head = np.ravel_multi_index(np.indices(grid.shape).reshape(len(axes), -1), shape)

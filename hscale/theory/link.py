@@ -64,7 +64,7 @@ def _extremes(model: Model, c: Array, free: Array) -> tuple[float, float, Array]
     fisher = model.fisher(c.reshape(model.scale.shape))
     start = free * np.random.default_rng(0).standard_normal((1, len(free)))
     steps = min(int(free.sum()), _LANCZOS_STEPS, max(32, 2**24 // len(free)))
-    (values,), (vectors,), rows = lanczos(lambda v: free * (fisher @ v.T).T, start, steps)
+    (values,), (vectors,), rows = lanczos(lambda v: free * (fisher @ v.T).T, start, steps, 0)
     basis = np.vstack(rows)
     # A Krylov space that ran out is padded with zero vectors, whose values mean nothing.
     real = np.flatnonzero(np.vecdot(basis, basis) @ vectors**2 > 0.5)

@@ -98,7 +98,7 @@ def _largest_variance(rows: Array) -> float:
 
     def leading(part: Array) -> Array:
         start = part.std(axis=0)[None]
-        _, (vectors,), steps = lanczos(lambda v: v @ part.T @ part / size, start, 30)
+        _, (vectors,), steps = lanczos(lambda v: v @ part.T @ part / size, start, 30, 0)
         basis = np.vstack(steps)
         return vectors[:, np.argmax((vectors.T @ basis @ part.T).var(axis=1))] @ basis
 
