@@ -78,7 +78,7 @@ def floats(name: str, values: ArrayLike) -> Array:
         if array.dtype.kind == "O" and any(isinstance(v, str | bytes) for v in array.flat):
             array = array.astype(str)
         if array.dtype.kind in "biufO":
-            return array.astype(float, copy=False)
+            return np.require(array, float, "A")  # the kernels need aligned memory
     except (TypeError, ValueError, OverflowError) as error:
         raise ValueError(f"{name} must be a rectangular array of numbers: {error}") from None
     held = {"c": "complex numbers", "U": "text", "S": "text"}.get(array.dtype.kind, array.dtype)
