@@ -6,7 +6,6 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-from scipy.special import exprel
 
 from hscale._core.chains import SEED_WORDS, standard_normals
 from hscale.checks import Array
@@ -74,6 +73,8 @@ class Conjugate(Laplace):
 
     @cached_property
     def derivatives(self) -> tuple[Array, Array]:
+        from scipy.special import exprel  # here, since it would add a third to hscale's import
+
         u, jacobian = self.mode.u, self.spectrum.jacobian(self.phi)
         gradient, rows = jacobian @ (u * u - self.freedom), jacobian * u
         if not self.known:
