@@ -117,6 +117,19 @@ def read_box(argument: str, box: Any, columns: Sequence[Column], finite: bool) -
     return limits
 
 
+def read_bounds(
+    bounds: Any, periodic: Any, columns: Sequence[Column]
+) -> tuple[Array, Array, Array]:
+    """The lows, the highs and the periodic flags of a density or a signal."""
+    low, high = read_box("bounds", bounds, columns, False)
+    wraps = read_periodic(periodic, len(columns))
+    if not np.isfinite([low[wraps], high[wraps]]).all():
+        raise ValueError(
+            "bounds must give both ends of a periodic axis, such as (0, 24) or (0, 2 * np.pi)"
+        )
+    return low, high, wraps
+
+
 def data_limits(low: Array, high: Array, periodic: Array) -> tuple[Array, Array]:
     """Where data may lie. A periodic axis wraps, but values far off it are likelier a mistake."""
     period = np.where(periodic, high - low, 0)

@@ -60,6 +60,12 @@ def lagrange(order: int) -> Array:
     return np.linalg.inv(np.vander(gauss_panels(np.array([-1.0, 1.0]), order)[0]))
 
 
+def subdivide(edges: Array, parts: int | Array) -> Array:
+    """Edges with each panel cut into equal parts: the same number in all, or one for each."""
+    starts = np.r_[0, np.cumsum(np.broadcast_to(parts, len(edges) - 1))]
+    return np.interp(np.arange(starts[-1] + 1), starts, edges)
+
+
 def locate(edges: Array, y: Array) -> tuple[Array, Array]:
     """Each point's panel, and its position there from −1 to 1."""
     panel = np.clip(np.searchsorted(edges, y, side="right") - 1, 0, len(edges) - 2)

@@ -10,6 +10,7 @@ import numpy as np
 from hscale import checks
 from hscale.checks import Array
 from hscale.domains.columns import Column
+from hscale.domains.panels import subdivide
 from hscale.domains.rasters import Layer, Raster, read_layer
 from hscale.domains.windows import Window
 
@@ -91,8 +92,7 @@ class Terrain:
             if self.exposure is not None and self.exposure.smooth:
                 count = max(count, len(self.exposure.centres[axis]) // 2)
             parts = np.ceil(np.diff(merged) * count - 1e-9).clip(1).astype(int)
-            steps = np.interp(np.arange(parts.sum() + 1), np.r_[0, np.cumsum(parts)], merged)
-            edges.append(low + (high - low) * steps)
+            edges.append(low + (high - low) * subdivide(merged, parts))
         return edges
 
     def weights(self, edges: Sequence[Array], within: Window | None = None) -> Array:
@@ -137,15 +137,11 @@ class Terrain:
             ]
         )
         sds = np.sqrt(covariance.reshape(len(terms), len(terms)).diagonal())
+        correlation = covariance / np.outer(sds, sds).clip(1e-300)
         for count, (term, mean, sd) in enumerate(zip(terms, means, sds, strict=True), 1):
             if not math.isfinite(sd) or sd <= 1e-12 * abs(mean):
                 raise ValueError(f"covariates has {term!r}, which is constant over the window")
-            if (
-                np.linalg.eigvalsh((covariance / np.outer(sds, sds).clip(1e-300))[:count, :count])[
-                    0
-                ]
-                < 1e-10
-            ):
+            if np.linalg.eigvalsh(correlation[:count, :count])[0] < 1e-10:
                 raise ValueError(
                     f"covariates has {term!r}, which is collinear with those before it"
                 )

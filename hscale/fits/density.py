@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hscale.checks import Array, Seed
-from hscale.domains.frames import read_box, read_periodic
+from hscale.domains.frames import read_bounds
 from hscale.domains.observations import read_observations
 from hscale.domains.windows import Window
 from hscale.fits import pipeline
@@ -80,12 +80,7 @@ def fit_density(
     options = Options.read(d, basis, alpha, draws, threads, progress, rng)
     if bounds is None and cells is not None:
         bounds = [edges[[0, -1]] for edges in cells]
-    (low, high), wraps = (
-        read_box("bounds", bounds, table.columns, False),
-        read_periodic(periodic, d),
-    )
-    if not np.isfinite([low[wraps], high[wraps]]).all():
-        raise ValueError("bounds must give both ends of a periodic axis, such as (0, 2 * np.pi)")
+    low, high, wraps = read_bounds(bounds, periodic, table.columns)
 
     data = DensityData.read(table, low, high, wraps, cells)
     outcome = pipeline.run(density_designs(data, options), options)

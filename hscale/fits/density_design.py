@@ -162,9 +162,8 @@ def density_designs(data: DensityData, options: Options) -> list[DensityDesign]:
         sizes = [
             options.first_size(min(64 if one_set[0].rough else first, limit)) for limit in limits
         ]
-        if (
-            options.dyadic
-        ):  # powers of two may be too fine for the recording; lower modes are smooth
+        # powers of two may be too fine for the recording; lower modes are smooth
+        if options.dyadic:
             sizes = [min(size, int(limit)) for size, limit in zip(sizes, limits, strict=True)]
         name = " × ".join(c.name for c in one_set)
         if not one_set[0].series:

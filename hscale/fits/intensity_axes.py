@@ -7,7 +7,7 @@ import numpy as np
 
 from hscale.checks import Array
 from hscale.domains.axes import Axis
-from hscale.domains.panels import ORDER
+from hscale.domains.panels import ORDER, subdivide
 from hscale.domains.supports import Support
 from hscale.domains.survey import marginal
 from hscale.domains.warps import Warp
@@ -78,7 +78,7 @@ class Ruler:
         elif len(self.borders) and not (self.aligned and isinstance(basis, HarmonicBasis)):
             borders = np.r_[0, self.borders, 1]
             parts = np.ceil(np.diff(borders) * count).astype(int) * math.ceil(fineness)
-            edges = np.interp(np.arange(parts.sum() + 1), np.r_[0, np.cumsum(parts)], borders)
+            edges = subdivide(borders, parts)
             nodes, weights = (edges[1:] + edges[:-1]) / 2, np.diff(edges)
         elif isinstance(basis, HarmonicBasis):
             nodal, nodes, edges = self._midpoints(basis, count, fineness)

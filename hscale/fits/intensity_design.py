@@ -90,9 +90,8 @@ class IntensityDesign(Design):
             ],
         )
         constant = data.tempering * (data.mass * data.level + data.log_exposure)
-        if (
-            self.pilot is not None and field is not None
-        ):  # the counts at the nodes are close to the pilot's
+        if self.pilot is not None and field is not None:
+            # The counts at the nodes are close to the pilot's.
             (theta,) = self.pilot.on_grid([rule[1] for rule in rules])
             log_masses = (
                 theta.reshape(shape) + sum(np.ix_(*[r[0].log_weights for r in rules])) + field

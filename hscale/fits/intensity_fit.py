@@ -12,7 +12,7 @@ from hscale.checks import Array, Seed
 from hscale.domains.columns import natural_points, read_points
 from hscale.domains.survey import Strays
 from hscale.domains.terrain import Terrain
-from hscale.domains.windows import Window, read_window
+from hscale.domains.windows import Window, is_polygon, read_window
 from hscale.fits.export import Exported
 from hscale.fits.results import Fit, Summary, interval_text
 from hscale.posterior.counts import Counts
@@ -127,7 +127,7 @@ class IntensityFit(Fit):
         if region is None:
             return self.totals.copy()
         window = self.terrain.window
-        if hasattr(region, "geom_type") and len(self.names) == 3:
+        if is_polygon(region) and len(self.names) == 3:
             times = self.view.columns[2].natural(np.array([window.low[2], window.high[2]]))
             region = (region, tuple(times))
         asked = read_window("region", region, self.view.columns, window)

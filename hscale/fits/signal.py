@@ -12,7 +12,7 @@ from hscale.blocks import is_dask
 from hscale.checks import Array, Seed
 from hscale.domains.axes import Carrier
 from hscale.domains.columns import as_array, read_points
-from hscale.domains.frames import read_box, read_periodic
+from hscale.domains.frames import read_bounds
 from hscale.domains.observations import open_table
 from hscale.domains.windows import Window
 from hscale.fits.export import Exported
@@ -154,12 +154,7 @@ def fit_signal(
     table = open_table("t", t, time_unit, "t", **extras)
     d = len(table.columns)
     options = Options.read(d, basis, alpha, draws, threads, progress, rng)
-    (low, high), wraps = (
-        read_box("bounds", bounds, table.columns, False),
-        read_periodic(periodic, d),
-    )
-    if not np.isfinite([low[wraps], high[wraps]]).all():
-        raise ValueError("bounds must give both ends of a periodic axis, such as (0, 24)")
+    low, high, wraps = read_bounds(bounds, periodic, table.columns)
     if noise is not None and not np.ndim(noise):
         noise = checks.positive("noise", noise)
 

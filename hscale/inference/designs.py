@@ -104,10 +104,7 @@ def next_sizes(
     if shrink:
         factors = np.where(wanted < 0.55, np.maximum(1.3 * wanted, np.minimum(8 / old, 1)), factors)
     new = np.minimum(old * factors, np.maximum(limits, old))
-    growing, excess = (
-        new > old,
-        new.prod() / most,
-    )
+    growing, excess = new > old, new.prod() / most
     if excess > 1 and growing.any():
         new[growing] = np.maximum(new / excess ** (1 / growing.sum()), old)[growing]
     new = np.where(np.abs(new / old - 1) < (0.3 if excess > 1 else 0.1), old, np.round(new))
@@ -141,13 +138,8 @@ class Learned:
         problem, limits = design.problem, design.problem.spectrum.limits
         phi = design.first_guess if previous is None else previous.laplace.phi
         near = previous.laplace if previous and design.coarser is previous.design else None
-
-        def move(point: Laplace, phi: Array) -> Laplace:
-            tick()
-            return point.moved(phi)
-
         start = design.approximate(np.clip(phi, *limits), near)
-        for point, gain in climb(start, move, limits):
+        for point, gain in climb(start, tick):
             if point.value + problem.constant + 8 * gain + 3 < hopeless:
                 return cls(design, point, None)
             if gain > 1 and point is not start and (better := _successor(design, point, False)):
@@ -159,7 +151,7 @@ class Learned:
     def _cases(self) -> list[tuple[Laplace, float]]:
         """The mode with a series and, if it is a contender, without, with their log evidences."""
         laplace, spectrum = self.laplace, self.laplace.spectrum
-        present = laplace.value + log_volume(laplace, spectrum.spread)
+        present = laplace.value + log_volume(laplace)
         if not (len(laplace.phi) and spectrum.absent):
             return [(laplace, present)]
         cases = [(laplace, present + math.log1p(-spectrum.absent))]
@@ -186,14 +178,9 @@ class Learned:
 
     def nodes(self, tick: Callable[[], object]) -> tuple[list[Laplace], Array]:
         """Values of φ that stand for its posterior, and their weights."""
-
-        def move(point: Laplace, phi: Array) -> Laplace:
-            tick()
-            return point.moved(phi)
-
         # With many degrees of freedom, φ's posterior is narrow and all but Gaussian.
         weigh = self.laplace.freedom.sum() < 200
-        nodes, weights = surround(self.laplace, move, self.laplace.spectrum.limits, weigh)
+        nodes, weights = surround(self.laplace, tick, weigh)
         evidence = np.array([evidence for _, evidence in self._cases])
         present, *absent = np.exp(evidence - np.logaddexp.reduce(evidence))
         return nodes + [point for point, _ in self._cases[1:]], np.append(present * weights, absent)

@@ -101,8 +101,7 @@ def _monitors(laplace: Laplace) -> Array:
     levels = probe_points(8, 1)[:, 0]
     cumulative = [np.cumsum(masses**power) for power in (1, 0.25)]
     nodes = np.concatenate([np.searchsorted(total, levels * total[-1]) for total in cumulative])
-    effects = np.zeros((len(quadrature.covariates), quadrature.size))
-    np.fill_diagonal(effects[:, quadrature.modes :], 1)
+    effects = np.eye(len(quadrature.covariates), quadrature.size, quadrature.modes)
     theta = quadrature.at_nodes(nodes) - likelihood.normalised * curvature.mean
     return np.vstack([theta, effects])
 

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol, TypeVar
 
 import numpy as np
 
@@ -20,25 +19,6 @@ _EXACT = 400  # unknowns up to which the search uses the exact determinant
 _SEARCH_HEAD = (300, 1400)  # the least and the most
 _PROBES = 4
 _NEGLIGIBLE = 0.08  # nats of log evidence
-
-
-class Evidence(Protocol):
-    """The log posterior of hyperparameters φ, at one point."""
-
-    @property
-    def phi(self) -> Array:
-        """The point."""
-
-    @property
-    def value(self) -> float:
-        """The log evidence, less half the squared distance from the hyperprior's mean."""
-
-    @property
-    def derivatives(self) -> tuple[Array, Array]:
-        """Its gradient, and a positive definite estimate of minus its Hessian."""
-
-
-E = TypeVar("E", bound=Evidence)
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +74,7 @@ class Laplace:
 
     @cached_property
     def value(self) -> float:
-        """See `Evidence`."""
+        """The log evidence, less half the squared distance from the hyperprior's mean."""
         deviation = (self.phi - self.spectrum.mean) / self.spectrum.spread
         exact = self.factor.exact
         determinant = self.factor.log_determinant if exact else self.spread.log_determinant
@@ -102,7 +82,10 @@ class Laplace:
 
     @cached_property
     def derivatives(self) -> tuple[Array, Array]:
-        """See `Evidence`. The Hessian is the average of the observed and expected information."""
+        """The gradient of `value`, and a positive definite estimate of minus its Hessian.
+
+        That is the average of the observed and expected information.
+        """
         if not len(self.phi):
             return np.empty(0), np.empty((0, 0))
         spectrum, u = self.spectrum, self.mode.u
@@ -119,12 +102,17 @@ class Laplace:
         return spectrum.with_hyperprior(self.phi, gradient, 2 * rows @ (rows - solved).T)
 
 
-def climb(point: E, move: Callable[[E, Array], E], limits: Array) -> Iterator[tuple[E, float]]:
-    """Newton steps of limited length towards the most probable φ between the rows of `limits`.
+def _stepped(point: Laplace, step: Array, tick: Callable[[], object]) -> Laplace:
+    tick()
+    return point.moved(np.clip(point.phi + step, *point.spectrum.limits))
+
+
+def climb(point: Laplace, tick: Callable[[], object]) -> Iterator[tuple[Laplace, float]]:
+    """Newton steps of limited length towards the most probable φ within the spectrum's limits.
 
     Yields each point on the way, with the gain in `value` that is still expected.
     """
-    radius, failures = 1.5, 0
+    limits, radius, failures = point.spectrum.limits, 1.5, 0
     for _ in range(40):
         gradient, information = point.derivatives
         step, free = np.zeros_like(gradient), np.ones(len(gradient), bool)
@@ -139,7 +127,7 @@ def climb(point: E, move: Callable[[E, Array], E], limits: Array) -> Iterator[tu
         # Where the evidence is steep in every direction, a small gain is a negligible move.
         negligible = _NEGLIGIBLE if information.trace() < 300 else 4 * _NEGLIGIBLE
         while gain * min(radius, longest) > negligible * longest:
-            trial = move(point, np.clip(point.phi + step * min(1, radius / longest), *limits))
+            trial = _stepped(point, step * min(1, radius / longest), tick)
             if trial.value > point.value:
                 break
             radius, failures = min(radius, longest) / 3, failures + 1
@@ -156,14 +144,15 @@ def climb(point: E, move: Callable[[E, Array], E], limits: Array) -> Iterator[tu
             return
 
 
-def log_volume(point: Evidence, spread: Array) -> float:
+def log_volume(point: Laplace) -> float:
     """What integrating over φ adds to the `value` at the mode, by Laplace's method."""
+    spread = point.spectrum.spread
     return -float(np.linalg.slogdet(point.derivatives[1] * np.outer(spread, spread))[1]) / 2
 
 
 def surround(
-    centre: E, move: Callable[[E, Array], E], limits: Array, weigh: bool
-) -> tuple[list[E], Array]:
+    centre: Laplace, tick: Callable[[], object], weigh: bool
+) -> tuple[list[Laplace], Array]:
     """The mode and a simplex around it, with weights that sum to 1.
 
     Equally weighted, the nodes have the mean and covariance of the Gaussian approximation. The
@@ -175,7 +164,7 @@ def surround(
     corners = np.linalg.svd(np.eye(p + 1) - 1 / (p + 1))[0][:, :p] * math.sqrt(p + 2)
     values, vectors = np.linalg.eigh(centre.derivatives[1])
     steps = corners @ (vectors / np.sqrt(values)) @ vectors.T
-    nodes = [centre, *(move(centre, np.clip(centre.phi + step, *limits)) for step in steps)]
+    nodes = [centre, *(_stepped(centre, step, tick) for step in steps)]
     if not weigh:
         return nodes, np.full(p + 2, 1 / (p + 2))
     moves = np.array([node.phi - centre.phi for node in nodes])

@@ -45,8 +45,7 @@ def preconditioner(mode: Mode, kind: str = "auto") -> Preconditioner:
         raise ValueError('preconditioner="symbol" needs a cosine or Fourier scale')
     if kind != "symbol" and mode.factor.exact and mode.factor.hessian is hessian:
         return Preconditioner("dense", hessian, mode.factor.root())
-    effects = np.zeros((len(quadrature.covariates), quadrature.size))
-    np.fill_diagonal(effects[:, quadrature.modes :], 1)
+    effects = np.eye(len(quadrature.covariates), quadrature.size, quadrature.modes)
     cheap, needed = cheap_head(likelihood), int(np.count_nonzero(hessian.information > 2))
     if kind == "symbol" or (kind == "auto" and quadrature.harmonic and needed > max(cheap, 600)):
         # The symbol knows nothing of a density's normalisation, which acts along the mean map.

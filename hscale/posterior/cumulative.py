@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from hscale.checks import Array, Order
-from hscale.domains.panels import ORDER, lagrange, locate
-from hscale.posterior.distribution import Distribution, subdivide
+from hscale.domains.panels import ORDER, lagrange, locate, subdivide
+from hscale.posterior.distribution import Distribution
 from hscale.posterior.fields import Part, exp_in_place
 from hscale.posterior.sources import Source, View
 from hscale.scales.rules import gauss_panels

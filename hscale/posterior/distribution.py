@@ -9,7 +9,7 @@ import numpy as np
 
 from hscale.checks import Array
 from hscale.domains.measures import Gridded
-from hscale.domains.panels import ORDER
+from hscale.domains.panels import ORDER, subdivide
 from hscale.pickling import without_caches
 from hscale.posterior.fields import Field, exp_in_place
 from hscale.runtime import serial_blas
@@ -19,11 +19,6 @@ from hscale.scales.rules import gauss_panels
 # In 1, 2 and 3 dimensions:
 _MEAN_DRAWS = (4000, 256, 64)  # draws whose mean stands for the predictive density on a grid
 _FINE_POINTS = (2**16, 2**20, 2**21)  # at which a user's function is evaluated
-
-
-def subdivide(edges: Array, parts: int) -> Array:
-    """Edges with each panel cut into equal parts."""
-    return np.interp(np.arange((len(edges) - 1) * parts + 1) / parts, np.arange(len(edges)), edges)
 
 
 @dataclass(frozen=True, eq=False)

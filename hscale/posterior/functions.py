@@ -96,7 +96,11 @@ class RandomFunction:
 
     def sd(self, x: ArrayLike) -> Array:
         """The posterior standard deviation."""
-        return self._summarise(x, bands.standard_deviation, 1, spread=True)[..., 0][()]
+
+        def none(known: Array) -> Array:
+            return np.where(np.isnan(known), np.nan, 0)
+
+        return self._summarise(x, bands.standard_deviation, 1, fill=none)[..., 0][()]
 
     def band(
         self, x: ArrayLike, level: float = 0.95, simultaneous: bool = False
@@ -162,7 +166,6 @@ class RandomFunction:
         x: ArrayLike,
         summary: Callable[[Array], Array],
         width: int,
-        spread: bool = False,
         fill: Callable[[Array], Array] | None = None,
     ) -> Array:
         """summary(draws of shape (points, draws)), of shape (*x's shape, [component], width)."""
@@ -176,7 +179,6 @@ class RandomFunction:
             known = np.broadcast_to(value, len(points))[outside, None]
             if np.isnan(known).any():
                 self._warn_of(points[outside])
-            known = np.where(np.isnan(known), np.nan, 0) if spread else known
             result[outside] = (fill(known) if fill else known)[:, None]
         rows = np.flatnonzero(~outside)
         if self.d > 1:  # neighbours on the first axis share work

@@ -36,14 +36,14 @@ class Marginal(Source):
 
     @property
     def batch(self) -> int:
-        return max(1, 2**23 // (len(self._rule[3]) * len(self.order)))
+        return max(1, 2**23 // (len(self._rule[1]) * len(self.order)))
 
     def thinned(self, count: int) -> Self:
         return replace(self, field=self.field.thinned(count))
 
     @cached_property
-    def _rule(self) -> tuple[list[int], list[int], Array, Array, Array]:
-        """The solved and integrated axes of y, and the nodes and weights; ∂y / ∂(kept x)."""
+    def _rule(self) -> tuple[Array, Array, Array]:
+        """The nodes in y, their weights, and ∂y / ∂(kept x)."""
         frame, kept = self.field.frame, list(self.kept)
         scales = frame.matrix.diagonal()
         inverse = np.linalg.inv(frame.matrix / scales)[kept]
@@ -64,7 +64,7 @@ class Marginal(Source):
         origins = np.zeros((len(grid), frame.d))
         origins[:, rest] = grid
         origins[:, solved] = -grid @ np.linalg.solve(inverse[:, solved], inverse[:, rest]).T
-        return solved, rest, origins, volumes * jacobian, directions
+        return origins, volumes * jacobian, directions
 
     def _may_solve(self, axes: tuple[int, ...]) -> bool:
         """An axis with a bound must keep its own nodes, which end at the bound."""
@@ -73,7 +73,7 @@ class Marginal(Source):
         return all(axis in self.kept or not bounded[axis] for axis in axes)
 
     def values(self, points: Array, order: Order) -> Array:
-        _, _, origins, weights, directions = self._rule
+        origins, weights, directions = self._rule
         frame, kept = self.field.frame, list(self.kept)
         moves = np.clip((points - frame.centre[kept]) @ directions.T, -1e50, 1e50)
         total = np.zeros((len(points), len(self.order)))

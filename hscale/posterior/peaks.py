@@ -8,7 +8,8 @@ import numpy as np
 
 from hscale.checks import Array
 from hscale.domains.columns import natural_points
-from hscale.posterior.distribution import Distribution, subdivide
+from hscale.domains.panels import subdivide
+from hscale.posterior.distribution import Distribution
 
 _DRAWS = (1000, 400, 200)
 _MOST_PEAKS = 200
