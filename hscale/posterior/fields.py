@@ -118,7 +118,7 @@ class Field:
         self, y: Array, directions: Array, order: Order, exponential: bool, x: Array | None = None
     ) -> Array:
         """The same at standardised points, differentiating along the columns of `directions`."""
-        needed = _below(order) if exponential else [order]
+        needed = orders_below(order) if exponential else [order]
         rules = {key: _chain_rule(directions, key) for key in needed}
         in_y = sorted({term for rule in rules.values() for term in rule})
         by_part = [part.derivatives(y, in_y) for part in self.parts]
@@ -130,7 +130,7 @@ class Field:
             for key, values in theta.items():
                 design = np.hstack([layer.design(x, key) for layer in self.layers])
                 theta[key] = values + design @ self.effects
-        return _exponential(theta) if exponential else theta[order]
+        return leibniz(exp_in_place(theta[needed[0]]), theta) if exponential else theta[order]
 
 
 def _side_by_side(blocks: list[Array]) -> Array:
@@ -143,7 +143,8 @@ def _combine(terms: Iterable[tuple[float, Array]]) -> Array:
     return sum(rest, total)
 
 
-def _below(order: Order) -> list[Order]:
+def orders_below(order: Order) -> list[Order]:
+    """Every order up to this one on each axis, from 0 upwards."""
     return list(itertools.product(*(range(k + 1) for k in order)))
 
 
@@ -158,15 +159,15 @@ def _chain_rule(directions: Array, order: Order) -> dict[Order, float]:
     return terms
 
 
-def _exponential(theta: dict[Order, Array]) -> Array:
-    """The last derivative of f = exp(θ), by Leibniz's rule on ∂f = f ∂θ."""
+def leibniz(value: Array, theta: dict[Order, Array]) -> Array:
+    """A derivative of f = exp(θ), by ∂f = f ∂θ, from f's value and θ's `orders_below` it."""
     first, *rest = theta
-    f = {first: exp_in_place(theta[first])}
+    f = {first: value}
     for key in rest:
         axis = int(np.flatnonzero(key)[0])
         lower = (*key[:axis], key[axis] - 1, *key[axis + 1 :])
         f[key] = _combine(
             (math.prod(map(math.comb, lower, part)), f[part] * theta[tuple(np.subtract(key, part))])
-            for part in _below(lower)
+            for part in orders_below(lower)
         )
     return f[max(f)]

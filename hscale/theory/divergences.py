@@ -1,10 +1,7 @@
 """How far one density, intensity or signal is from another. `model.kl` is the third divergence."""
 
-import math
 import warnings
 from collections.abc import Callable
-from functools import cache
-from itertools import product
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +9,7 @@ from numpy.typing import ArrayLike
 from hscale import checks
 from hscale.checks import Array, Order
 from hscale.models import DensityModel, Model, WhiteNoiseModel
+from hscale.posterior.fields import leibniz, orders_below
 from hscale.runtime import progress_bar
 from hscale.scales import Scale
 from hscale.scales.basis import mesh
@@ -72,26 +70,11 @@ def _logarithm(model: Model, c: ArrayLike) -> Array:
 
 
 def _target(model: Model, c: Array, x: Array, order: Order) -> Array:
-    """A derivative of the signal θ, or of exp(θ) by Leibniz' rule on ∂ exp(θ) = exp(θ) ∂θ."""
-    theta = cache(lambda m: model.scale.evaluate(c, x, m))
+    """A derivative of the signal θ, or of exp(θ)."""
     if isinstance(model, WhiteNoiseModel):
-        return theta(order)
-
-    @cache
-    def exponential(m: Order) -> Array:
-        if not any(m):
-            return np.exp(theta(m))
-        unit = np.eye(len(m), dtype=int)[np.flatnonzero(m)[0]]
-        rest = m - unit
-        terms = [
-            math.prod(map(math.comb, rest, j))
-            * theta(tuple(j + unit))
-            * exponential(tuple(rest - j))
-            for j in product(*map(range, rest + 1))
-        ]
-        return sum(terms[1:], terms[0])
-
-    return exponential(order)
+        return model.scale.evaluate(c, x, order)
+    theta = {m: model.scale.evaluate(c, x, m) for m in orders_below(order)}
+    return leibniz(np.exp(theta[min(theta)]), theta)
 
 
 def hellinger(model: Model, c: ArrayLike, c0: ArrayLike) -> Array:
