@@ -61,7 +61,8 @@ def nutpie_nuts(work, log_posterior):
         [np.dtype(float)],
         [(size,)],
         ["u"],
-        make_initial_point_fn=lambda _: np.zeros(size),
+        # nutpie refuses a start at zero, where the gradient has a zero entry.
+        make_initial_point_fn=lambda _: np.full(size, 1e-3),
     )
 
     def sample():
