@@ -44,12 +44,12 @@ cdef void wavelet_rows(
     """Transform every axis of `count` arrays of this shape."""
     cdef Py_ssize_t a, before = count, after = 1
     for a in range(d):
-        after *= shape[a]
-    for a in range(d):
-        after //= shape[a]
+        before *= shape[a]
+    for a in range(d - 1, -1, -1):  # the last axis first, since it reads and writes in order
+        before //= shape[a]
         loops.wavelet_transform(filters, inverse, source, target, before, shape[a], after, work)
         source = target
-        before *= shape[a]
+        after *= shape[a]
 
 
 def apply_grid(GridPlan plan not None, bint adjoint, array, out):

@@ -6,9 +6,9 @@ from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 
 from hscale._core.structs cimport (
-    BATCH, FILTER_WORK, LOG_MASS, MAX_WIDTH, PAD, SORT_CHUNK, SORT_TILES, STRIP, Axis, Banded,
-    Chain, Family, Filters, Grid, Integral, Loops, Point, Preconditioner, Stencil, Transition,
-    Trig, padded,
+    BATCH, FILTER_WORK, LOG_MASS, MAX_WIDTH, MOST_MOMENTS, PAD, SORT_CHUNK, SORT_TILES, STRIP,
+    Axis, Banded, Chain, Family, Filters, Grid, Integral, Loops, Point, Preconditioner, Stencil,
+    Transition, Trig, padded,
 )
 
 include "vector.pxi"

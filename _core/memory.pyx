@@ -51,7 +51,7 @@ cdef void load_rows(
 ) noexcept nogil:
     memset(vector + size * batch, 0, (padded(size * batch) - size * batch) * sizeof(double))
     if batch > 1:
-        loops.rows_to_lanes(rows, used, size, vector)
+        loops.rows_to_lanes(rows, used, size, size, vector)
     else:
         memcpy(vector, rows, size * sizeof(double))
 
@@ -60,7 +60,7 @@ cdef void store_rows(
     const double* vector, Py_ssize_t used, Py_ssize_t size, Py_ssize_t batch, double* rows
 ) noexcept nogil:
     if batch > 1:
-        loops.lanes_to_rows(vector, used, size, rows)
+        loops.lanes_to_rows(vector, used, size, size, rows)
     else:
         memcpy(rows, vector, size * sizeof(double))
 

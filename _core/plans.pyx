@@ -6,7 +6,7 @@ import numpy as np
 
 from hscale._core.dispatch cimport loops
 from hscale._core.memory cimport Scratch, check_shape, load_rows, store_rows
-from hscale._core.structs cimport FILTER_WORK, PAD, padded
+from hscale._core.structs cimport FILTER_WORK, MOST_MOMENTS, PAD, padded
 
 
 cdef int pack_banded(
@@ -114,36 +114,37 @@ cdef class TrigPlan(AxisPlan):
         self.place(slot, len(frequencies), period)
 
 
-cdef double* by_columns(Memory owner, matrix, bint transposed) except NULL:
-    columns = matrix if transposed else matrix.T
-    return <double*>owner.copy(np.pad(columns, [(0, 0), (0, -columns.shape[1] & (PAD - 1))]), float)
+cdef int pack_nonzero(Memory owner, Banded* packed, matrix) except -1:
+    rows, columns = np.nonzero(matrix)
+    return pack_banded(
+        owner, packed, len(matrix), len(matrix.T), rows, columns, matrix[rows, columns]
+    )
 
 
 cdef class WaveletFilters(Memory):
-    """The filters of an orthogonal wavelet transform.
+    """The filters of an orthogonal wavelet transform with N moments, and those of its inverse.
 
-    `low` has the 2 N interior taps, `rotation` maps the coarse block's coefficients to scaling
-    coefficients, and `edges`, of shape (side, band, N, 3 N - 1), is None for a periodic basis.
+    Each of the `lattices` has the tangents of N rotations, and then two gains. The first of the
+    `seams` gives the 4 N coefficients around the ends, low and high in turn, from the samples
+    around them. The second gives what these add to the samples, besides their part in the lattice.
+    `rotation` maps the coarse block's coefficients to scaling coefficients.
     """
 
-    def __cinit__(self, low, rotation, edges):
-        cdef int moments = len(low) // 2
-        cdef Py_ssize_t coarse = len(rotation)
-        if not 1 <= moments <= 10 or coarse < 2 * moments or coarse & (coarse - 1):
+    def __cinit__(self, lattices, seams, rotation):
+        cdef int moments = len(lattices[0]) - 2
+        cdef Py_ssize_t coarse = len(rotation), reach = padded(3 * moments - 1)
+        if not 2 <= moments <= MOST_MOMENTS or coarse != 1 << (2 * moments - 1).bit_length():
             raise ValueError(f"no transform has {moments} moments and {coarse} coarse functions")
+        check_shape("lattices", np.shape(lattices), (2, moments + 2))
+        check_shape("seams", np.shape(seams), (2, 4 * moments, 6 * moments - 2))
         check_shape("rotation", np.shape(rotation), (coarse, coarse))
-        high = low[::-1] * (-1.0) ** np.arange(1 - moments, moments + 1)
-        taps = np.array([low, high]).reshape(2, moments, 2).transpose(1, 0, 2)
-        self.filters.moments, self.filters.coarse = moments, coarse
-        self.filters.analysis = <double*>self.copy(taps, float)
-        self.filters.synthesis = <double*>self.copy(taps[::-1].transpose(0, 2, 1), float)
-        if edges is not None:
-            check_shape("edges", np.shape(edges), (2, 2, moments, 3 * moments - 1))
-            edges = np.reshape(edges, (2, 2 * moments, -1))
+        self.filters.moments, self.filters.coarse, self.filters.reach = moments, coarse, reach
+        # The ends share no column, so no block of rows should straddle them.
+        seams = np.pad(seams, [(0, 0), (0, 0), (reach - 3 * moments + 1,) * 2])
         for inverse in range(2):
-            self.filters.rotation[inverse] = by_columns(self, np.transpose(rotation), inverse)
-            for side in range(0 if edges is None else 2):
-                self.filters.edges[inverse][side] = by_columns(self, edges[side], inverse)
+            self.filters.lattice[inverse] = <double*>self.copy(lattices[inverse], float)
+            pack_nonzero(self, &self.filters.seam[inverse], seams[1].T if inverse else seams[0])
+            pack_nonzero(self, &self.filters.rotation[inverse], rotation if inverse else rotation.T)
 
     def check_length(self, Py_ssize_t length, name="the input"):
         if length < self.filters.coarse or length & (length - 1):

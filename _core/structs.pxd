@@ -12,7 +12,8 @@ cdef enum:
     MAX_STAGES = 40
     MAX_WIDTH = 24  # of a stencil
     BATCH = 32  # points whose stencils are computed together
-    FILTER_WORK = 2592  # doubles in the four block buffers of a wavelet transform
+    MOST_MOMENTS = 10
+    FILTER_WORK = 2368  # doubles in the block buffers of a wavelet transform
     STRIP = 16  # columns of an array that a wavelet transform gathers at a time
     SORT_CHUNK = 262144  # points ordered at a time before they touch a large grid
     SORT_TILES = 4096
@@ -41,13 +42,12 @@ cdef struct Trig:
     const double* twiddles[MAX_STAGES]
 
 cdef struct Filters:
+    # Each pair is for the transform and its inverse; see WaveletFilters.
     int moments
-    Py_ssize_t coarse
-    const double* analysis  # [moments][2][2] polyphase taps
-    const double* synthesis
-    # Small matrices are stored by columns, each padded to a multiple of PAD rows.
-    const double* edges[2][2]  # [inverse][side]: 2 moments by 3 moments - 1, NULL if periodic
-    const double* rotation[2]  # [inverse]: between scaling coefficients and the coarse block
+    Py_ssize_t coarse, reach
+    const double* lattice[2]
+    Banded seam[2]
+    Banded rotation[2]
 
 cdef struct Axis:
     # From `modes` coefficients to a line of `slots` values, where node i is at slot[i].
@@ -137,8 +137,8 @@ cdef struct Stencil:
 
 cdef struct Loops:
     int lanes
-    void (*rows_to_lanes)(const double*, Py_ssize_t, Py_ssize_t, double*) noexcept nogil
-    void (*lanes_to_rows)(const double*, Py_ssize_t, Py_ssize_t, double*) noexcept nogil
+    void (*rows_to_lanes)(const double*, Py_ssize_t, Py_ssize_t, Py_ssize_t, void*) noexcept nogil
+    void (*lanes_to_rows)(const void*, Py_ssize_t, Py_ssize_t, Py_ssize_t, double*) noexcept nogil
     void (*synthesize)(const Grid*, const double*, double*, Py_ssize_t, double*) noexcept nogil
     void (*adjoint)(const Grid*, const double*, double*, Py_ssize_t, double*) noexcept nogil
     void (*pack)(const Grid*, const double*, double*) noexcept nogil

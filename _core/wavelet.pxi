@@ -1,175 +1,166 @@
-# Orthogonal wavelet transforms of rows of `width` doubles. A width of 1 is one signal, vectorised
-# along itself; a width of LANES is a batch. Coefficients run from the coarse block to the finest
-# level. Away from the ends, the periodic basis and the interval's have the same filter.
+# Orthogonal wavelet transforms of rows of `width` doubles. A width of 1 is one signal, whose
+# lanes are stretches of itself; a width of LANES is a batch. Coefficients run from the coarse
+# block to the finest level.
+#
+# Away from the ends the filter is a lattice of plane rotations, which takes half the arithmetic
+# of a convolution. A small matrix does the "seam" where the last rows meet the first.
 
 cdef enum:
-    BLOCK = 512  # doubles filtered at a time, so that the buffers stay in the first cache
-    BUFFER = FILTER_WORK // 4
+    BLOCK = 64  # pairs of each stretch that are filtered at a time
 
 
-cdef inline void filter_pair(
-    const double* taps, int moments, Py_ssize_t width, Py_ssize_t count, const double* x0,
-    const double* x1, int x_step, double* y0, double* y1, int y_step,
+cdef inline void rotate_pairs(
+    const double* lattice, int moments, const vec* x0, const vec* x1, Py_ssize_t x_step, vec* y0,
+    vec* y1, Py_ssize_t y_step, Py_ssize_t count,
 ) noexcept nogil:
-    """The 2 x 2 polyphase filter, for `count` doubles rounded up to four vectors.
-
-    A step of 2 takes every other vector, which for a batch is every other row.
-    """
-    cdef vec first[4]
-    cdef vec second[4]
-    cdef const vec* a
-    cdef const vec* b
+    """From count + moments - 1 pairs x to count pairs y."""
+    cdef vec factors[MOST_MOMENTS + 2]
+    cdef vec held[MOST_MOMENTS]
+    cdef vec a, b
     cdef Py_ssize_t i
-    cdef int s, r
-    for i from 0 <= i < count by 4 * LANES:
-        for r in range(4):
-            first[r] = second[r] = splat(0)
+    cdef int s
+    for s in range(moments + 2):
+        factors[s] = splat(lattice[s])
+    for s in range(moments):
+        held[s] = splat(0)
+    for i in range(1 - moments, count):
+        a, b = x0[0], x1[0]
         for s in range(moments):
-            a = <const vec*>(x0 + (i + s * width) * x_step)
-            b = <const vec*>(x1 + (i + s * width) * x_step)
-            for r in range(4):
-                first[r] += a[r * x_step] * taps[4 * s]
-                second[r] += a[r * x_step] * taps[4 * s + 2]
-            for r in range(4):
-                first[r] += b[r * x_step] * taps[4 * s + 1]
-                second[r] += b[r * x_step] * taps[4 * s + 3]
-        for r in range(4):
-            (<vec*>(y0 + i * y_step))[r * y_step] = first[r]
-            (<vec*>(y1 + i * y_step))[r * y_step] = second[r]
+            if s:
+                a, b, held[s] = held[s], a, b
+            a, b = a + factors[s] * b, b - factors[s] * a
+        x0 += x_step
+        x1 += x_step
+        if i >= 0:
+            y0[i * y_step], y1[i * y_step] = a * factors[moments], b * factors[moments + 1]
 
 
-cdef inline Py_ssize_t whole_rows(Py_ssize_t rows, Py_ssize_t width) noexcept nogil:
-    """Round up to what `filter_pair` does at a time."""
-    return (rows + 4 * LANES // width - 1) & -(4 * LANES // width)
-
-
-cdef inline Py_ssize_t next_block(
-    Py_ssize_t start, Py_ssize_t first, Py_ssize_t last, Py_ssize_t half, Py_ssize_t width
+cdef void filter_lanes(
+    const Filters* f, bint inverse, vec* x, vec* low, vec* high, Py_ssize_t count
 ) noexcept nogil:
-    """The rows in the block from `start`, which straddles neither `first` nor `last`."""
-    if first >= last or start >= last:
-        return half - start
-    return first - start if start < first else min(BLOCK // width, last - start)
+    """Make `count` pairs of coefficients from samples x, or of samples from coefficients."""
+    cdef const double* lattice = f.lattice[inverse]
+    cdef vec* x0 = low if inverse else x
+    cdef vec* x1 = high if inverse else x + 1
+    cdef vec* y0 = x if inverse else low
+    cdef vec* y1 = x + 1 if inverse else high
+    cdef Py_ssize_t x_step = 2 - inverse, y_step = 1 + inverse
+    # A literal length keeps the lattice in registers.
+    if f.moments == 2:
+        rotate_pairs(lattice, 2, x0, x1, x_step, y0, y1, y_step, count)
+    elif f.moments == 3:
+        rotate_pairs(lattice, 3, x0, x1, x_step, y0, y1, y_step, count)
+    elif f.moments == 4:
+        rotate_pairs(lattice, 4, x0, x1, x_step, y0, y1, y_step, count)
+    elif f.moments == 5:
+        rotate_pairs(lattice, 5, x0, x1, x_step, y0, y1, y_step, count)
+    elif f.moments == 6:
+        rotate_pairs(lattice, 6, x0, x1, x_step, y0, y1, y_step, count)
+    elif f.moments == 7:
+        rotate_pairs(lattice, 7, x0, x1, x_step, y0, y1, y_step, count)
+    elif f.moments == 8:
+        rotate_pairs(lattice, 8, x0, x1, x_step, y0, y1, y_step, count)
+    elif f.moments == 9:
+        rotate_pairs(lattice, 9, x0, x1, x_step, y0, y1, y_step, count)
+    else:
+        rotate_pairs(lattice, 10, x0, x1, x_step, y0, y1, y_step, count)
 
 
-cdef inline void copy_row(const double* source, double* target, Py_ssize_t width) noexcept nogil:
-    memcpy(target, source, width * sizeof(double))
-
-
-cdef inline void small_product(
-    const double* matrix, Py_ssize_t rows, Py_ssize_t columns, const double* x, double* out,
-    Py_ssize_t width,
+cdef void filter_signal(
+    const Filters* f, bint inverse, double* x, double* low, double* high, Py_ssize_t count,
+    vec* buffers,
 ) noexcept nogil:
-    """Fill padded(rows) rows of `out`: vectors run down the matrix, or else across the batch."""
-    cdef vec sums[PAD]
-    cdef Py_ssize_t i, k, height = padded(rows)
-    cdef int r, count = PAD // LANES if width == 1 else PAD
-    for i from 0 <= i < rows by PAD:
-        for r in range(count):
-            sums[r] = splat(0)
-        for k in range(columns):
-            for r in range(count):
-                if width == 1:
-                    sums[r] += (<const vec*>(matrix + k * height + i))[r] * x[k]
-                else:
-                    sums[r] += (<const vec*>x)[k] * matrix[k * height + i + r]
-        for r in range(count):
-            (<vec*>(out + i * width))[r] = sums[r]
+    """The same for one signal."""
+    cdef vec* lows = buffers
+    cdef vec* highs = lows + BLOCK + MOST_MOMENTS
+    cdef vec* samples = highs + BLOCK + MOST_MOMENTS
+    cdef Py_ssize_t i, each, used, read, stretch, start = 0
+    while start < count:  # later rounds do the few pairs that are left over
+        stretch, used = max((count - start) // LANES, 1), min(count - start, LANES)
+        if stretch > BLOCK:
+            stretch -= stretch % LANES  # so that all lanes are aligned alike
+        for i from start <= i < start + stretch by BLOCK:
+            each = min(BLOCK, start + stretch - i)
+            read = each + f.moments - 1
+            if inverse:
+                rows_to_lanes(low + i, used, read, stretch, lows)
+                rows_to_lanes(high + i, used, read, stretch, highs)
+                filter_lanes(f, True, samples, lows, highs, each)
+                lanes_to_rows(samples, used, 2 * each, 2 * stretch, x + 2 * i)
+            else:
+                rows_to_lanes(x + 2 * i, used, 2 * read, 2 * stretch, samples)
+                filter_lanes(f, False, samples, lows, highs, each)
+                lanes_to_rows(lows, used, each, stretch, low + i)
+                lanes_to_rows(highs, used, each, stretch, high + i)
+        start += used * stretch
+
+
+cdef inline void filter_rows(
+    const Filters* f, bint inverse, const double* x, const double* low, const double* high,
+    Py_ssize_t count, Py_ssize_t width, vec* buffers,
+) noexcept nogil:
+    if width == 1:
+        filter_signal(f, inverse, <double*>x, <double*>low, <double*>high, count, buffers)
+    elif count:
+        filter_lanes(f, inverse, <vec*>x, <vec*>low, <vec*>high, count)
+
+
+cdef inline vec get_row(const double* x, Py_ssize_t i, Py_ssize_t width) noexcept nogil:
+    return splat(x[i]) if width == 1 else (<const vec*>x)[i]
+
+
+cdef inline void set_row(double* x, Py_ssize_t i, Py_ssize_t width, vec row) noexcept nogil:
+    if width == 1:
+        x[i] = lane(row, 0)
+    else:
+        (<vec*>x)[i] = row
 
 
 cdef inline void analyse_level(
     const Filters* f, const double* x, double* low, double* high, Py_ssize_t n, Py_ssize_t width,
-    double* buffers,
+    vec* buffers,
 ) noexcept nogil:
-    cdef int moments = f.moments, span = 3 * moments - 1, side
-    cdef Py_ssize_t half = n // 2, start = 0, rows, i, j, rim = whole_rows(moments, width)
-    cdef double* even = buffers
-    cdef double* odd = buffers + BUFFER
-    cdef bint inner, periodic = f.edges[0][0] == NULL
-    while start < half:
-        rows = next_block(start, rim, half - rim, half, width)
-        inner, j = rim <= start < half - rim, 2 * start - moments + 1
-        if inner and width > 1:
-            filter_pair(
-                f.analysis, moments, width, rows * width, x + j * width, x + (j + 1) * width, 2,
-                low + start * width, high + start * width, 1,
-            )
-        elif inner:
-            for i in range(rows + moments - 1):
-                even[i], odd[i] = x[j + 2 * i], x[j + 2 * i + 1]
-            filter_pair(f.analysis, moments, 1, rows, even, odd, 1, low + start, high + start, 1)
-        elif periodic or rim > moments:
-            for i in range(rows + moments - 1):
-                copy_row(x + ((j + 2 * i) & (n - 1)) * width, even + i * width, width)
-                copy_row(x + ((j + 2 * i + 1) & (n - 1)) * width, odd + i * width, width)
-            filter_pair(
-                f.analysis, moments, width, rows * width, even, odd, 1, even + 2 * BUFFER,
-                odd + 2 * BUFFER, 1,
-            )
-            copy_row(even + 2 * BUFFER, low + start * width, rows * width)
-            copy_row(odd + 2 * BUFFER, high + start * width, rows * width)
-        start += rows
-    for side in range(0 if periodic else 2):
-        small_product(
-            f.edges[0][side], 2 * moments, span, x + side * (n - span) * width, buffers, width
-        )
-        j = side * (half - moments) * width
-        copy_row(buffers, low + j, moments * width)
-        copy_row(buffers + moments * width, high + j, moments * width)
+    cdef Py_ssize_t i, moments = f.moments, reach = f.reach, half = n // 2
+    cdef vec* seam = buffers + 2 * reach
+    filter_rows(
+        f, False, x + (moments + 1) * width, low + moments * width, high + moments * width,
+        half - 2 * moments, width, buffers,
+    )
+    for i in range(2 * reach):
+        buffers[i] = get_row(x, (i - reach) & (n - 1), width)
+    banded_product(&f.seam[False], buffers, seam)
+    for i in range(2 * moments):
+        set_row(low, (i - moments) & (half - 1), width, seam[2 * i])
+        set_row(high, (i - moments) & (half - 1), width, seam[2 * i + 1])
 
 
 cdef inline void synthesize_level(
     const Filters* f, const double* low, const double* high, double* x, Py_ssize_t n,
-    Py_ssize_t width, double* buffers,
+    Py_ssize_t width, vec* buffers,
 ) noexcept nogil:
-    cdef int moments = f.moments, span = 3 * moments - 1, side
-    cdef bint periodic = f.edges[0][0] == NULL
-    cdef Py_ssize_t half = n // 2, start = 0, rows, i, j, k, skip = 0 if periodic else moments
-    cdef Py_ssize_t first = whole_rows(moments + skip, width), last = half - whole_rows(skip, width)
-    cdef double* even = buffers + 2 * BUFFER
-    cdef double* odd = buffers + 3 * BUFFER
-    if not periodic:  # the first rows would filter nothing but edge coefficients
-        start = moments & -whole_rows(1, width)
-        if start:
-            memset(x, 0, (2 * start - moments + 1) * width * sizeof(double))
-            memset(x + (n - moments + 1) * width, 0, (moments - 1) * width * sizeof(double))
-    while start < half:
-        rows = next_block(start, first, last, half, width)
-        j, k = 2 * start - moments + 1, start - moments + 1
-        if first <= start < last and width > 1:
-            filter_pair(
-                f.synthesis, moments, width, rows * width, low + k * width, high + k * width, 1,
-                x + j * width, x + (j + 1) * width, 2,
-            )
-        elif first <= start < last:
-            filter_pair(f.synthesis, moments, 1, rows, low + k, high + k, 1, even, odd, 1)
-            for i in range(rows):
-                x[j + 2 * i], x[j + 2 * i + 1] = even[i], odd[i]
-        else:
-            for i in range(rows + moments - 1):
-                if skip <= (k + i) & (half - 1) < half - skip:
-                    copy_row(low + ((k + i) & (half - 1)) * width, buffers + i * width, width)
-                    copy_row(
-                        high + ((k + i) & (half - 1)) * width, buffers + BUFFER + i * width, width
-                    )
-                else:
-                    memset(buffers + i * width, 0, width * sizeof(double))
-                    memset(buffers + BUFFER + i * width, 0, width * sizeof(double))
-            filter_pair(
-                f.synthesis, moments, width, rows * width, buffers, buffers + BUFFER, 1, even, odd,
-                1,
-            )
-            for i in range(rows):
-                copy_row(even + i * width, x + ((j + 2 * i) & (n - 1)) * width, width)
-                copy_row(odd + i * width, x + ((j + 2 * i + 1) & (n - 1)) * width, width)
-        start += rows
-    for side in range(0 if periodic else 2):
-        j = side * (half - moments) * width
-        copy_row(low + j, buffers, moments * width)
-        copy_row(high + j, buffers + moments * width, moments * width)
-        small_product(f.edges[1][side], span, 2 * moments, buffers, buffers + BUFFER, width)
-        for i in range(span * width):
-            x[side * (n - span) * width + i] += buffers[BUFFER + i]
+    cdef Py_ssize_t i, j, moments = f.moments, reach = f.reach, half = n // 2
+    cdef vec* seam = buffers + 4 * moments
+    filter_rows(f, True, x + (moments - 1) * width, low, high, half - moments + 1, width, buffers)
+    for i in range(1 - moments, moments - 1):
+        set_row(x, i & (n - 1), width, splat(0))
+    for i in range(2 * moments):
+        buffers[2 * i] = get_row(low, (i - moments) & (half - 1), width)
+        buffers[2 * i + 1] = get_row(high, (i - moments) & (half - 1), width)
+    banded_product(&f.seam[True], buffers, seam)
+    for i in range(2 * reach):
+        j = (i - reach) & (n - 1)
+        set_row(x, j, width, get_row(x, j, width) + seam[i])
+
+
+cdef inline void rotate_coarse(
+    const Filters* f, bint inverse, const double* x, double* out, Py_ssize_t width, vec* buffers
+) noexcept nogil:
+    cdef Py_ssize_t i, coarse = f.coarse
+    for i in range(coarse):
+        buffers[i] = get_row(x, i, width)
+    banded_product(&f.rotation[inverse], buffers, buffers + coarse)
+    for i in range(coarse):
+        set_row(out, i, width, buffers[coarse + i])
 
 
 cdef inline void cascade(
@@ -183,21 +174,19 @@ cdef inline void cascade(
     cdef Py_ssize_t n, coarse = f.coarse
     if inverse:
         out = target if length == coarse else smooth + coarse * width
-        small_product(f.rotation[1], coarse, coarse, source, work, width)
-        copy_row(work, out, coarse * width)
+        rotate_coarse(f, True, source, out, width, <vec*>work)
         n = coarse
         while n < length:
             x, out = out, target if 2 * n == length else smooth + 2 * n * width
-            synthesize_level(f, x, source + n * width, out, 2 * n, width, work)
+            synthesize_level(f, x, source + n * width, out, 2 * n, width, <vec*>work)
             n *= 2
     else:
         n = length // 2
         while n >= coarse:
-            analyse_level(f, x, smooth + n * width, target + n * width, 2 * n, width, work)
+            analyse_level(f, x, smooth + n * width, target + n * width, 2 * n, width, <vec*>work)
             x = smooth + n * width
             n //= 2
-        small_product(f.rotation[0], coarse, coarse, x, work, width)
-        copy_row(work, target, coarse * width)
+        rotate_coarse(f, False, x, target, width, <vec*>work)
 
 
 cdef void cascade_lanes(
@@ -251,9 +240,9 @@ cdef void wavelet_transform(
     elif after == 1:
         for row from 0 <= row < before by LANES:
             used = min(LANES, before - row)
-            rows_to_lanes(source + row * length, used, length, <double*>panel)
+            rows_to_lanes(source + row * length, used, length, length, panel)
             cascade_lanes(f, inverse, panel, result, length, result + length)
-            lanes_to_rows(<double*>result, used, length, target + row * length)
+            lanes_to_rows(result, used, length, length, target + row * length)
     else:
         for row in range(before):
             k = row * length * after

@@ -5,6 +5,7 @@ It loses about 20 digits at 10 moments, so it runs in mpmath and is rounded at t
 """
 
 import json
+from itertools import pairwise
 from math import comb
 from pathlib import Path
 
@@ -32,6 +33,30 @@ def interior_filter(n):
     return [mp.re(tap / sum(taps)) * mp.sqrt(2) for tap in taps]
 
 
+def high_pass(taps):
+    return [(-1) ** (k % 2) * tap for k, tap in enumerate(reversed(taps), 1 - len(taps) // 2)]
+
+
+def lattice(phases):
+    """The tangents t and the two gains of P(z) = Σ phases[d] z^d, for 2 by 2 phases, written as
+
+    diag(gains) G(t_n) S … S G(t_1), with G(t) = [[1, t], [-t, 1]] and S = [[0, z], [1, 0]].
+    """
+    t = phases[0][0, 1] / phases[0][0, 0]
+    phases = [phase * mp.matrix([[1, t], [-t, 1]]) ** -1 for phase in phases]
+    if len(phases) == 1:
+        return [t, phases[0][0, 0], phases[0][1, 1]]
+    rest = [mp.matrix([[b[0, 1], a[0, 0]], [b[1, 1], a[1, 0]]]) for a, b in pairwise(phases)]
+    return [t, *lattice(rest)]
+
+
+def lattices(taps):
+    """For the transform, from pairs of samples to a low and a high coefficient, and back."""
+    high = high_pass(taps)
+    phases = [mp.matrix([taps[s : s + 2], high[s : s + 2]]) for s in range(0, len(taps), 2)]
+    return mp.matrix([lattice(phases[::-1]), lattice([phase.T for phase in phases])])
+
+
 def translates(taps, shifts):
     """The matrix of taps_{j - 2 m}, for m in `shifts` and the 3 n - 1 samples j at an edge."""
     n = len(taps) // 2
@@ -55,8 +80,7 @@ def left_edge(taps):
     low = mp.matrix(n, 3 * n - 1)
     low[:, :n], low[:, n:] = factor**-1 * onto_edge * factor, factor**-1 * onto_interior
 
-    wavelet = [(-1) ** (k % 2) * tap for k, tap in enumerate(reversed(taps), 1 - n)]
-    projector = mp.eye(3 * n - 1)
+    wavelet, projector = high_pass(taps), mp.eye(3 * n - 1)
     for rows in (low, translates(taps, range(n, 2 * n)), translates(wavelet, range(n, 2 * n))):
         projector -= rows.T * rows
     high = mp.matrix(n, 3 * n - 1)
@@ -116,6 +140,7 @@ def tables(n):
     edges = [left_edge(taps), left_edge(taps[::-1])]
     return {
         "interior": [float(tap) for tap in taps],
+        "lattices": rounded(lattices(taps)),
         "edges": [[rounded(low), rounded(high)] for low, high, _ in edges],
         "extension": [rounded(extension) for _, _, extension in edges],
         "rotation": rounded(legendre_rotation(taps, edges[0][0], edges[1][0])),

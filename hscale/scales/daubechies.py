@@ -36,23 +36,34 @@ def tables(moments: int) -> dict[str, Array]:
 @cache
 def filters(moments: int, periodic: bool) -> WaveletFilters:
     """The transform's filters, in which the coarse block starts with the constant."""
-    table = tables(moments)
-    if periodic:
-        return WaveletFilters(table["interior"], _periodic_levels(table["interior"]), None)
-    left, right = table["edges"]
-    return WaveletFilters(table["interior"], table["rotation"], [left, right[:, ::-1, ::-1]])
+    table, span = tables(moments), 3 * moments - 1
+    low = table["interior"]
+    bands = np.array([low, low[::-1] * (-1.0) ** np.arange(1 - moments, moments + 1)])
+    # Shifts and samples are counted from where the right end meets the left.
+    shifts, samples = np.arange(-moments, moments)[:, None, None], np.arange(-span, span)
+    tap = samples - 2 * shifts + moments - 1
+    wrapped = bands[[[0], [1]], tap % len(low)] * (tap >= 0) * (tap < len(low))
+    seam = wrapped.copy()
+    if not periodic:
+        left, right = table["edges"].transpose(0, 2, 1, 3)
+        seam[:] = 0
+        seam[moments:, :, span:], seam[:moments, :, :span] = left, right[::-1, :, ::-1]
+    # The inverse's lattice takes all coefficients for interior ones, and stops short of the ends.
+    in_lattice = np.where(shifts >= 0, samples >= moments - 1, samples <= -moments)
+    seams = np.reshape([seam, seam - wrapped * in_lattice], (2, 4 * moments, -1))
+    rotation = _periodic_levels(bands) if periodic else table["rotation"]
+    return WaveletFilters(table["lattices"], seams, rotation)
 
 
-def _periodic_levels(low: Array) -> Array:
+def _periodic_levels(filters: Array) -> Array:
     """The inverse transform of the coarse block's length, where filters wrap more than once."""
-    moments = len(low) // 2
+    moments = filters.shape[1] // 2
     taps = np.arange(1 - moments, moments + 1)
-    high = low[::-1] * (-1.0) ** taps
     matrix = np.ones((1, 1))
     while (half := len(matrix)) < coarse_size(moments):
         shifts = np.arange(half)[:, None]
         bands = np.zeros((2, 2 * half, half))
-        for band, values in zip(bands, (low, high), strict=True):
+        for band, values in zip(bands, filters, strict=True):
             np.add.at(band, ((2 * shifts + taps) % (2 * half), shifts), values)
         matrix = np.hstack([bands[0] @ matrix, bands[1]])
     return matrix
