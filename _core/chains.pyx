@@ -11,7 +11,11 @@ from hscale._core.structs cimport LOG_MASS, MASS, PAD, Point, Transition
 
 lanes = loops.lanes
 SEED_WORDS = 4 * PAD
-REPORT = ("lp", "acceptance_rate", "energy_error", "energy")
+REPORT = ("lp", "acceptance_rate", "energy_error", "energy", "step_size", "n_steps")
+
+
+cdef tuple shape_of(double[:, :, :] array):
+    return array.shape[0], array.shape[1], array.shape[2]
 
 
 cdef class Chains(Memory):
@@ -37,9 +41,9 @@ cdef class Chains(Memory):
             point.z, point.c = self.zeros(length), self.zeros(length)
             point.force = self.zeros(length)
         # A chain's stream must not depend on the lane that it gets.
-        words = np.resize(np.asarray(seeds)[:, :4], (batch, 4)).T.ravel() if batch > 1 else seeds[0]
+        cdef const uint64_t[:, :] words = np.asarray(seeds, np.uint64)
         for i in range(4 * loops.lanes):
-            chain.random[i] = words[i]
+            chain.random[i] = words[i % batch % self.count, i // batch]
         with nogil:
             loops.start(chain)
         return 0
@@ -58,13 +62,16 @@ cdef class Chains(Memory):
         cdef const double* c
         cdef bint keep = draws is not None
         check_shape("angles", (angles.shape[0],), (count,))
-        check_shape("reports", np.shape(reports), (self.count, count, len(REPORT)))
-        if thin < 1 or done < 0 or count and np.min(steps) < 1:
-            raise ValueError("thin and steps must be at least 1")
+        check_shape("reports", shape_of(reports), (self.count, count, len(REPORT)))
+        if thin < 1 or done < 0:
+            raise ValueError("thin must be at least 1, and done at least 0")
+        for i in range(count):
+            if steps[i] < 1:
+                raise ValueError("steps must be at least 1")
         done %= thin
         if keep:
             kept = (done + count) // thin
-            check_shape("draws", np.shape(draws), (self.count, kept, self.root.size))
+            check_shape("draws", shape_of(draws), (self.count, kept, self.root.size))
         with nogil:
             for i in range(count):
                 loops.advance(&self.chain, steps[i], angles[i], &transition)
@@ -73,6 +80,7 @@ cdef class Chains(Memory):
                     reports[r, i, 1] = transition.acceptance[r]
                     reports[r, i, 2] = transition.error[r]
                     reports[r, i, 3] = transition.hamiltonian[r]
+                    reports[r, i, 4], reports[r, i, 5] = angles[i], steps[i]
                     if keep and (done + i + 1) % thin == 0:
                         c = self.chain.current.c + r
                         for k in range(draws.shape[2]):

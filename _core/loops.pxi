@@ -43,7 +43,7 @@ cdef Loops table = Loops(
     spread=spread,
     interpolate=interpolate,
     stencils=stencils,
-    harmonics=harmonics,
+    waves=waves,
     wavelet_transform=wavelet_transform,
 )
 capsule = PyCapsule_New(&table, "hscale.loops", NULL)

@@ -1,8 +1,8 @@
-"""Quantiles of each row of a matrix, without sorting the rows."""
+"""Order statistics of each row of a matrix: quantiles without sorting, and normal scores."""
 
 import numpy as np
 
-from libc.math cimport sqrt
+from libc.math cimport INFINITY, exp, sqrt
 
 from hscale._core.memory cimport Scratch
 
@@ -36,12 +36,12 @@ cdef double select(double* values, Py_ssize_t count, Py_ssize_t rank) noexcept n
     return values[0]
 
 
-cdef double lower_quantile(
-    const double* row, Py_ssize_t count, double sign, double position, double* work
+cdef (double, double) neighbours(
+    const double* row, Py_ssize_t count, double sign, Py_ssize_t rank, double* work
 ) noexcept nogil:
-    """The value of sign * row at a fractional rank in its lower half."""
-    cdef Py_ssize_t i, kept = 0, rank = <Py_ssize_t>position, stride = 8
-    cdef double cut, x, expected = (position + 2) / stride
+    """The values of sign * row at a rank in its lower half, and at the next."""
+    cdef Py_ssize_t i, kept = 0, stride = 16
+    cdef double cut, x, expected = (rank + 2.) / stride
     cdef Py_ssize_t sampled = count // stride, sample_rank = <Py_ssize_t>(
         expected + 2.5 * sqrt(expected) + 1
     )
@@ -58,30 +58,80 @@ cdef double lower_quantile(
         for i in range(count):
             work[i] = sign * row[i]
     if rank + 1 >= kept:
-        return select(work, kept, rank)
+        x = select(work, kept, rank)
+        return x, x
     # Selection leaves the smaller values in front, where the largest is the one before.
     cut = select(work, kept, rank + 1)
     x = work[0]
     for i in range(rank + 1):
         x = max(x, work[i])
-    return x if x == cut else x + (position - rank) * (cut - x)
+    return x, cut
 
 
-def row_quantiles(const double[:, ::1] values, const double[::1] levels):
-    """np.quantile(values, levels, axis=1).T"""
+def row_quantiles(const double[:, ::1] values, const double[::1] levels, bint exponential=False):
+    """np.quantile(values, levels, axis=1).T, or the same for exp(values)."""
     cdef Py_ssize_t i, j, count = values.shape[1]
-    if count == 0 or not np.all((0 <= np.asarray(levels)) & (np.asarray(levels) <= 1)):
+    if count == 0 or not all([0 <= level <= 1 for level in levels]):
         raise ValueError("values must have columns, and levels must lie from 0 to 1")
     result = np.empty((values.shape[0], levels.shape[0]))
     cdef double[:, ::1] out = result
     cdef Scratch work = Scratch(count + 1)
-    cdef double sign
+    cdef double sign, position, a, b
     with nogil:
         for i in range(values.shape[0]):
             for j in range(levels.shape[0]):
                 sign = 1 if levels[j] <= 0.5 else -1
-                out[i, j] = sign * lower_quantile(
-                    &values[i, 0], count, sign, min(levels[j], 1 - levels[j]) * (count - 1),
-                    work.data,
-                )
+                position = min(levels[j], 1 - levels[j]) * (count - 1)
+                a, b = neighbours(&values[i, 0], count, sign, <Py_ssize_t>position, work.data)
+                a, b = (exp(sign * a), exp(sign * b)) if exponential else (sign * a, sign * b)
+                out[i, j] = a if a == b else a + (position - <Py_ssize_t>position) * (b - a)
+    return result
+
+
+cdef void assign_scores(
+    const double* ordered, const Py_ssize_t* places, Py_ssize_t count, const double* table,
+    double* scores,
+) noexcept nogil:
+    cdef Py_ssize_t i, first = 0, last
+    while first < count:
+        last = first
+        while last + 1 < count and ordered[last + 1] == ordered[first]:
+            last += 1
+        for i in range(first, last + 1):
+            scores[places[i]] = table[first + last]
+        first = last + 1
+
+
+def rank_scores(const double[:, ::1] values, const double[::1] table):
+    """table[2 rank] for each value within its row, and for its distance from the row's median.
+
+    Ranks start at 0, and ties get their mean. The result has shape (2, *values.shape).
+    """
+    cdef Py_ssize_t row, i, below, above, count = values.shape[1]
+    if count == 0 or table.shape[0] != 2 * count:
+        raise ValueError("values must have columns, and table twice as many entries")
+    result = np.empty((2, values.shape[0], count))
+    cdef double[:, :, ::1] out = result
+    cdef const Py_ssize_t[:, ::1] order = np.argsort(values, axis=1)
+    cdef Scratch work = Scratch(3 * count + 2)
+    cdef double* ordered = work.data + 1
+    cdef double* distances = ordered + count + 1
+    cdef Py_ssize_t* places = <Py_ssize_t*>(distances + count)
+    cdef double median, down, up
+    cdef bint lower
+    work.data[0], ordered[count] = -INFINITY, INFINITY
+    with nogil:
+        for row in range(values.shape[0]):
+            for i in range(count):
+                ordered[i] = values[row, order[row, i]]
+            assign_scores(ordered, &order[row, 0], count, &table[0], &out[0, row, 0])
+            # Distances come in order from merging the two halves, outwards.
+            below, above = count // 2 - 1, count // 2
+            median = (ordered[above] + ordered[(count - 1) // 2]) / 2
+            for i in range(count):
+                down, up = median - ordered[below], ordered[above] - median
+                lower = (below >= 0) & ((above == count) | (down < up))
+                distances[i], places[i] = min(down, up), order[row, below if lower else above]
+                below, above = below - lower, above + 1 - lower
+            assign_scores(distances, places, count, &table[0], &out[1, row, 0])
     return result

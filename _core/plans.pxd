@@ -25,6 +25,4 @@ cdef class GridPlan(Memory):
         self, bint adjoint, Py_ssize_t count, const double* source, double* out, double* work
     ) noexcept nogil
 
-cdef int pack_banded(
-    Memory owner, Banded* matrix, Py_ssize_t height, Py_ssize_t width, rows, columns, values
-) except -1
+cdef int pack_banded(Memory owner, Banded* packed, matrix) except -1

@@ -1,6 +1,7 @@
 from collections.abc import Sequence
 
 from numpy.typing import ArrayLike
+from scipy.sparse import coo_array
 
 from hscale.checks import Array
 
@@ -22,15 +23,10 @@ class WaveletFilters:
 class MatrixPlan(AxisPlan):
     def __init__(
         self,
-        shape: tuple[int, int],
-        rows: Array,
-        columns: Array,
-        values: Array,
+        matrix: Array | coo_array,
         wavelet: WaveletFilters | None = None,
         modes: int | None = None,
     ) -> None: ...
-    @staticmethod
-    def dense(matrix: Array) -> MatrixPlan: ...
 
 class GridPlan:
     axes: tuple[AxisPlan, ...]

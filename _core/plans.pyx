@@ -9,33 +9,52 @@ from hscale._core.memory cimport Scratch, check_shape, load_rows, store_rows
 from hscale._core.structs cimport FILTER_WORK, MOST_MOMENTS, PAD, padded
 
 
-cdef int pack_banded(
-    Memory owner, Banded* matrix, Py_ssize_t height, Py_ssize_t width, rows, columns, values
-) except -1:
-    """Build a Banded matrix from its entries; repeated entries add up."""
-    cdef const Py_ssize_t[::1] row = np.ascontiguousarray(rows, np.intp)
-    cdef const Py_ssize_t[::1] column = np.ascontiguousarray(columns, np.intp)
-    cdef const double[::1] value = np.ascontiguousarray(values, float)
-    cdef Py_ssize_t i, b, blocks = padded(height) // PAD, size = 0
-    cdef Py_ssize_t[::1] first = np.full(blocks, width, np.intp)
-    cdef Py_ssize_t[::1] count = np.zeros(blocks, np.intp), start = np.zeros(blocks, np.intp)
-    check_shape("rows and columns", (row.shape[0], column.shape[0]), (value.shape[0],) * 2)
-    for i in range(value.shape[0]):
-        if not (0 <= row[i] < height and 0 <= column[i] < width):
-            raise ValueError(f"an entry lies outside the {height} by {width} matrix")
-        b = row[i] // PAD
-        first[b], count[b] = min(first[b], column[i]), max(count[b], column[i] + 1)
+cdef int pack_banded(Memory owner, Banded* packed, matrix) except -1:
+    """Build a Banded matrix from a NumPy array, or from a SciPy sparse one in COO format."""
+    cdef Py_ssize_t height = matrix.shape[0], width = matrix.shape[1]
+    cdef Py_ssize_t i, b, k, size = 0, blocks = padded(height) // PAD
+    cdef Py_ssize_t* first = <Py_ssize_t*>owner.zeros(3 * blocks)
+    cdef Py_ssize_t* count = first + blocks
+    cdef Py_ssize_t* start = count + blocks
+    cdef bint sparse = not isinstance(matrix, np.ndarray)
+    cdef const double[:, :] dense
+    cdef const Py_ssize_t[:] row, column
+    cdef const double[:] value
+    for b in range(blocks):
+        first[b] = width
+    # At first, `count` is where each block's columns end.
+    if sparse:
+        row, column = np.asarray(matrix.coords, np.intp)
+        value = matrix.data
+        for i in range(value.shape[0]):
+            b = row[i] // PAD
+            first[b], count[b] = min(first[b], column[i]), max(count[b], column[i] + 1)
+    else:
+        dense = matrix
+        for i in range(height):
+            b = i // PAD
+            for k in range(first[b]):
+                if dense[i, k] != 0:
+                    first[b] = k
+                    break
+            for k in range(width, count[b], -1):
+                if dense[i, k - 1] != 0:
+                    count[b] = k
+                    break
     for b in range(blocks):
         count[b] = max(count[b] - first[b], 0)
         start[b] = size - first[b]
         size += count[b]
-    cdef double* packed = owner.zeros(size * PAD)
-    for i in range(value.shape[0]):
-        packed[(start[row[i] // PAD] + column[i]) * PAD + row[i] % PAD] += value[i]
-    matrix[0] = Banded(
-        blocks, <Py_ssize_t*>owner.copy(first, np.intp), <Py_ssize_t*>owner.copy(count, np.intp),
-        packed,
-    )
+    cdef double* values = owner.zeros(size * PAD)
+    if sparse:
+        for i in range(value.shape[0]):
+            values[(start[row[i] // PAD] + column[i]) * PAD + row[i] % PAD] += value[i]
+    else:
+        for i in range(height):
+            b = i // PAD
+            for k in range(first[b], first[b] + count[b]):
+                values[(start[b] + k) * PAD + i % PAD] = dense[i, k]
+    packed[0] = Banded(blocks, first, count, values)
     return 0
 
 
@@ -114,13 +133,6 @@ cdef class TrigPlan(AxisPlan):
         self.place(slot, len(frequencies), period)
 
 
-cdef int pack_nonzero(Memory owner, Banded* packed, matrix) except -1:
-    rows, columns = np.nonzero(matrix)
-    return pack_banded(
-        owner, packed, len(matrix), len(matrix.T), rows, columns, matrix[rows, columns]
-    )
-
-
 cdef class WaveletFilters(Memory):
     """The filters of an orthogonal wavelet transform with N moments, and those of its inverse.
 
@@ -143,8 +155,8 @@ cdef class WaveletFilters(Memory):
         seams = np.pad(seams, [(0, 0), (0, 0), (reach - 3 * moments + 1,) * 2])
         for inverse in range(2):
             self.filters.lattice[inverse] = <double*>self.copy(lattices[inverse], float)
-            pack_nonzero(self, &self.filters.seam[inverse], seams[1].T if inverse else seams[0])
-            pack_nonzero(self, &self.filters.rotation[inverse], rotation if inverse else rotation.T)
+            pack_banded(self, &self.filters.seam[inverse], seams[1].T if inverse else seams[0])
+            pack_banded(self, &self.filters.rotation[inverse], rotation if inverse else rotation.T)
 
     def check_length(self, Py_ssize_t length, name="the input"):
         if length < self.filters.coarse or length & (length - 1):
@@ -155,27 +167,22 @@ cdef class WaveletFilters(Memory):
 
 
 cdef class MatrixPlan(AxisPlan):
-    """A banded or dense matrix, given by its entries.
+    """A banded or dense matrix, as a NumPy array or a SciPy sparse one in COO format.
 
     With `wavelet`, it applies to the inverse transform of the first `modes` coefficients.
     """
 
-    def __cinit__(self, shape, rows, columns, values, WaveletFilters wavelet=None, modes=None):
-        nodes, length = shape
+    def __cinit__(self, matrix, WaveletFilters wavelet=None, modes=None):
+        nodes, length = matrix.shape
         self.place(np.arange(nodes), length if wavelet is None else modes, padded(nodes))
-        pack_banded(self, &self.axis.matrix, nodes, length, rows, columns, values)
-        pack_banded(self, &self.axis.transpose, length, nodes, columns, rows, values)
+        pack_banded(self, &self.axis.matrix, matrix)
+        pack_banded(self, &self.axis.transpose, matrix.T)
         self.axis.length = length
         if wavelet is not None:
             wavelet.check_length(length)
             if modes > length:
                 raise ValueError(f"{modes} modes do not fit a transform of length {length}")
             self.wavelet, self.axis.filters = wavelet, &wavelet.filters
-
-    @staticmethod
-    def dense(matrix):
-        rows, columns = np.indices(matrix.shape).reshape(2, -1)
-        return MatrixPlan(matrix.shape, rows, columns, matrix.ravel())
 
 
 cdef class GridPlan(Memory):

@@ -1,4 +1,4 @@
-"""Series at scattered points: stencils on a regular grid, and tables of harmonics."""
+"""Series at scattered points: stencils on a regular grid, and tables of waves."""
 
 import math
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from hscale._core.dispatch cimport loops
 from hscale._core.memory cimport Memory, Scratch, check_shape
-from hscale._core.structs cimport BATCH, MAX_WIDTH, PAD, SORT_CHUNK, Stencil
+from hscale._core.structs cimport BATCH, MAX_WIDTH, PAD, SORT_CHUNK, Stencil, padded
 
 
 cdef class StencilTable(Memory):
@@ -106,11 +106,14 @@ cdef class Lattice(Memory):
         return cells, weights[:count]
 
 
-def harmonics(const double[::1] angles, Py_ssize_t orders):
-    """cos(k angle) and sin(k angle) for k below `orders`, each of shape (orders, len(angles))."""
-    tables = np.empty((2, orders, angles.shape[0]))
-    cdef double[:, :, ::1] out = tables
-    if tables.size:
-        with nogil:
-            loops.harmonics(&angles[0], angles.shape[0], orders, &out[0, 0, 0], &out[1, 0, 0])
-    return tables
+def waves(turns, const Py_ssize_t[::1] harmonics, const double complex[::1] gains):
+    """Re gain exp(2 pi i harmonic turn), of shape (harmonics, turns), for rising harmonics."""
+    cdef Py_ssize_t count = len(turns), room = 2 * padded((count + 1) // 2)
+    check_shape("gains", (gains.shape[0],), (harmonics.shape[0],))
+    points, table = np.zeros(room), np.empty((harmonics.shape[0], room))
+    points[:count] = turns
+    cdef double[::1] x = points
+    cdef double[:, ::1] out = table
+    with nogil:
+        loops.waves(&x[0], room, &harmonics[0], <double*>&gains[0], out.shape[0], &out[0, 0])
+    return table[:, :count]

@@ -53,10 +53,8 @@ cdef class Root(Memory):
         cdef Py_ssize_t lanes = loops.lanes
         check_shape("triangle", np.shape(triangle), (heads, heads))
         if self.root.batch > 1:
-            rows, columns = np.triu_indices(heads)
-            values = triangle[rows, columns]
-            pack_banded(self, &self.root.upper, heads, heads, rows, columns, values)
-            pack_banded(self, &self.root.lower, heads, heads, columns, rows, values)
+            pack_banded(self, &self.root.upper, triangle)
+            pack_banded(self, &self.root.lower, triangle.T)
             return 0
         cdef const double[:, :] entries = triangle
         cdef float* packed = <float*>self.zeros(order * (order + PAD) // 4)

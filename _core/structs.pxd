@@ -167,7 +167,9 @@ cdef struct Loops:
     void (*stencils)(
         const Stencil*, const double*, Py_ssize_t, Py_ssize_t, Py_ssize_t*, double*
     ) noexcept nogil
-    void (*harmonics)(const double*, Py_ssize_t, Py_ssize_t, double*, double*) noexcept nogil
+    void (*waves)(
+        const double*, Py_ssize_t, const Py_ssize_t*, const double*, Py_ssize_t, double*
+    ) noexcept nogil
     void (*wavelet_transform)(
         const Filters*, bint, const double*, double*, Py_ssize_t, Py_ssize_t, Py_ssize_t, double*
     ) noexcept nogil

@@ -136,19 +136,36 @@ cdef void trig_adjoint(const Trig* plan, vec* z, vec* c, Py_ssize_t modes) noexc
         gain += 4
 
 
-cdef void harmonics(
-    const double* angles, Py_ssize_t count, Py_ssize_t orders, double* cosines, double* sines
+cdef void waves(
+    const double* turns, Py_ssize_t count, const Py_ssize_t* harmonics, const double* gains,
+    Py_ssize_t functions, double* table,
 ) noexcept nogil:
-    """Tables [order][count] of cos and sin of multiples of angles, by the addition formulas."""
-    cdef Py_ssize_t i, k, a, b
-    for i in range(count):
-        cosines[i], sines[i] = 1, 0
-    if orders > 1:
-        for i in range(count):
-            cosines[count + i], sines[count + i] = cos(angles[i]), sin(angles[i])
-    for k in range(2, orders):
-        a, b = k // 2 * count, (k - k // 2) * count
-        for i in range(count):
-            cosines[k * count + i] = cosines[a + i] * cosines[b + i] - sines[a + i] * sines[b + i]
-        for i in range(count):
-            sines[k * count + i] = sines[a + i] * cosines[b + i] + cosines[a + i] * sines[b + i]
+    """table[k][i] = Re gains[k] exp(2 pi i harmonics[k] turns[i]), for rising harmonics.
+
+    `count` is a multiple of 2 PAD, and `gains` are (re, im) pairs.
+    """
+    cdef vec cosine[2]
+    cdef vec sine[2]
+    cdef vec re[2]
+    cdef vec im[2]
+    cdef vec x
+    cdef Py_ssize_t i, k, harmonic
+    cdef int r
+    for i from 0 <= i < count by 2 * LANES:
+        for r in range(2):
+            x = (<const vec*>(turns + i))[r]
+            sine[r] = vsin((x - (x + ROUNDER - ROUNDER)) * M_PI_2)
+            cosine[r] = vsqrt(1. - sine[r] * sine[r])
+            for _ in range(2):  # from a quarter of the angle
+                cosine[r], sine[r] = 1. - 2. * sine[r] * sine[r], 2. * sine[r] * cosine[r]
+            re[r], im[r] = splat(1), splat(0)
+        harmonic = 0
+        for k in range(functions):
+            while harmonic < harmonics[k]:
+                for r in range(2):
+                    re[r], im[r] = (
+                        re[r] * cosine[r] - im[r] * sine[r], re[r] * sine[r] + im[r] * cosine[r]
+                    )
+                harmonic += 1
+            for r in range(2):
+                (<vec*>(table + k * count + i))[r] = re[r] * gains[2 * k] - im[r] * gains[2 * k + 1]

@@ -24,6 +24,9 @@
 typedef double vec __attribute__((vector_size(8 * LANES), aligned(8), may_alias));
 typedef uint64_t bits __attribute__((vector_size(8 * LANES), aligned(8), may_alias));
 
+/* Adding 1.5 * 2^52 rounds to an integer, which then sits in the low bits. */
+#define ROUNDER 6755399441055744.0
+
 #define splat(x) ((double)(x) - (vec){0})
 #define lane(v, i) ((v)[i])
 #define as_bits(v) ((bits)(v))

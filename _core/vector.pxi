@@ -4,6 +4,7 @@ cdef extern from "vec.h" nogil:
     ctypedef double vec
     ctypedef uint64_t bits
     enum: LANES
+    const double ROUNDER
     vec splat(double x)
     double lane(vec v, int i)
     bits as_bits(vec v)
@@ -53,9 +54,8 @@ cdef inline void clear(vec* a, Py_ssize_t count) noexcept nogil:
 
 cdef inline vec vexp(vec x) noexcept nogil:
     """exp(x) to 2 ulp, for x up to 709. Below -690 it is 0, so that no subnormal arises."""
-    # Adding 1.5 * 2**52 rounds to an integer, which then sits in the low bits.
-    cdef vec shifted = x * 1.4426950408889634 + 6755399441055744.0
-    cdef vec k = shifted - 6755399441055744.0
+    cdef vec shifted = x * 1.4426950408889634 + ROUNDER
+    cdef vec k = shifted - ROUNDER
     cdef vec r = x - k * 0.6931471803691238 - k * 1.9082149292705877e-10
     cdef vec s = r * r
     # A Chebyshev fit of (exp(r) - 1 - r) / r^2, in two halves that run side by side.
@@ -91,14 +91,16 @@ cdef inline vec vsin(vec x) noexcept nogil:
 
 cdef void exponentiate(double* values, Py_ssize_t count) noexcept nogil:
     """Replace values by their exponentials, over the whole range of doubles."""
-    cdef Py_ssize_t i, j, whole = count - count % LANES
-    cdef vec x
-    for i from 0 <= i < whole by LANES:
-        x = (<vec*>(values + i))[0]
-        if lane_sum(choose(less(x * x, splat(690 * 690)), splat(0), splat(1))) == 0:
-            (<vec*>(values + i))[0] = vexp(x)
+    cdef Py_ssize_t i, j, whole = count - count % (4 * LANES)
+    cdef vec* x
+    cdef int r
+    for i from 0 <= i < whole by 4 * LANES:
+        x = <vec*>(values + i)
+        if lane_sum(choose(less(dot(x, x, 4), splat(690 * 690)), splat(0), splat(1))) == 0:
+            for r in range(4):
+                x[r] = vexp(x[r])
         else:
-            for j in range(i, i + LANES):
+            for j in range(i, i + 4 * LANES):
                 values[j] = exp(values[j])
     for j in range(whole, count):
         values[j] = exp(values[j])

@@ -1,6 +1,7 @@
 """One axis of a fit: a warped basis and, for a density, the carrier that it multiplies."""
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -45,18 +46,31 @@ class Carrier:
         """
         offset, features = self.family.expand(clamped)
         if clamped is not y:
-            # A power tail has to fall faster than 1/distance, so that much is never in doubt.
-            sure = 0.5 * np.log(1 + (y - clamped) * (y - clamped) / (1 + clamped * clamped))
-            fall = offset - self.family.log_density(y) - sure
-            fall = fall / np.sqrt(np.sqrt(1 + fall * fall / _GENTLE_TAIL**2))
+            offset, fall = _beyond(offset, self.family.log_density(y), y, clamped)
             doubt = _TAIL_SD * fall / np.sqrt(np.sqrt(1 + fall * fall / 100**2))
-            offset, features = offset - sure - fall, jets.join([features, doubt[:, None]])
+            features = jets.join([features, doubt[:, None]])
         for outliers in self.outliers:
             theirs = outliers.log_density(y)
             offset = np.logaddexp(offset, theirs)
             share = np.exp(theirs - offset)[:, None]
             features = jets.join([features * (1 - share), share])
         return offset, features
+
+    def offset(self, y: Array, clamped: Array) -> Array:
+        """The offset alone."""
+        both = self.family.log_density(np.concatenate([clamped, y]))
+        offset = _beyond(both[: len(y)], both[len(y) :], y, clamped)[0]
+        return reduce(np.logaddexp, [some.log_density(y) for some in self.outliers], offset)
+
+
+def _beyond(at_clamped: Any, at_y: Any, y: Any, clamped: Any) -> tuple[Any, Any]:
+    """A family's log density with a heavier tail beyond the box, and its doubtful fall there."""
+    # A power tail has to fall faster than 1/distance, so that much is never in doubt.
+    distance = y - clamped
+    level = at_clamped - 0.5 * np.log(1 + distance * distance / (1 + clamped * clamped))
+    fall = level - at_y
+    fall = fall / np.sqrt(np.sqrt(1 + fall * fall / _GENTLE_TAIL**2))
+    return level - fall, fall
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +95,7 @@ class Axis:
         """The carrier's log density."""
         if self.carrier is None:
             return np.zeros(len(y))
-        return self.carrier.expand(y, self.warp.clamp(y))[0]
+        return self.carrier.offset(y, self.warp.clamp(y))
 
     def position(self, y: Array) -> Array:
         """t."""

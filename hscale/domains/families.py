@@ -108,6 +108,9 @@ class NormalMixture(Family):
         total = shares.sum(axis=0)
         return np.log(total) + top, shares / total, residuals
 
+    def log_density(self, y: Any) -> Any:
+        return self.shares(y)[0]
+
     def expand(self, y: Any) -> tuple[Any, Any]:
         log_density, shares, residuals = self.shares(y)
         pulls = shares * residuals
@@ -134,7 +137,7 @@ class Johnson(Family):
     def prior(self) -> tuple[Array, Array]:
         return np.array([0, -0.3, 0, 0.5]), np.array([1.5, 0.8, 2, 0.9])
 
-    @property
+    @cached_property
     def units(self) -> Array:
         return np.array([0.7, 0.5, min(0.5 * math.exp(self.parameters[3]), 2), 0.5])
 
@@ -143,23 +146,31 @@ class Johnson(Family):
         """The centre and width of the transform, in y."""
         return self.spread * self.parameters[2], self.spread * math.exp(self.parameters[3])
 
-    def expand(self, y: Any) -> tuple[Any, Any]:
-        mean, log_sd, centre, log_width = self.parameters
-        width, precision = math.exp(log_width), math.exp(-log_sd)
-        x = (y / self.spread)[None] - centre
-        at_zero, radius = math.hypot(width, centre), np.sqrt(x * x + width**2)
+    def _transformed(self, y: Any) -> tuple[Any, Any, Any, Any]:
+        """y from the centre, its hypotenuse with the width, its asinh, and that standardised."""
+        mean, log_sd, centre, log_width = self.parameters.tolist()
+        x, width = y / self.spread - centre, math.exp(log_width)
         angle = np.arcsinh(x / width) + math.asinh(centre / width)
-        residual = (at_zero * angle - mean) * precision
-        pull, square = residual * precision, residual * residual
-        by_centre = centre / at_zero * angle - at_zero / radius + 1
-        by_width = width**2 / at_zero * angle - at_zero * x / radius - centre
+        residual = (math.hypot(width, centre) * angle - mean) * math.exp(-log_sd)
+        return x, np.sqrt(x * x + width**2), angle, residual
+
+    def log_density(self, y: Any) -> Any:
+        _, radius, _, residual = self._transformed(y)
+        return -0.5 * residual * residual - np.log(radius)
+
+    def expand(self, y: Any) -> tuple[Any, Any]:
+        _, log_sd, centre, log_width = self.parameters.tolist()
+        width, (x, radius, angle, residual) = math.exp(log_width), self._transformed(y[None])
+        pull, square = residual * math.exp(-log_sd), residual * residual
+        at_zero = math.hypot(width, centre)
+        ratio, flatness = at_zero / radius, 1 / (radius * radius)
         scores = [
             pull,
             square - 1,
-            x / (radius * radius) - pull * by_centre,
-            -(width**2) / (radius * radius) - pull * by_width,
+            x * flatness - pull * (centre / at_zero * angle - ratio + 1),
+            -(width**2) * flatness - pull * (width**2 / at_zero * angle - ratio * x - centre),
         ]
-        return (-0.5 * square - np.log(radius))[0], (join(scores, 0) * self.units[:, None]).T
+        return (-0.5 * square - np.log(radius))[0], join(scores, 0).T * self.units
 
 
 @dataclass(frozen=True, eq=False)

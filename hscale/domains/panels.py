@@ -1,5 +1,6 @@
 """Gauss rules on panels, for integrals and for sums over recording cells."""
 
+import math
 from functools import cache
 
 import numpy as np
@@ -70,3 +71,11 @@ def locate(edges: Array, y: Array) -> tuple[Array, Array]:
     """Each point's panel, and its position there from −1 to 1."""
     panel = np.clip(np.searchsorted(edges, y, side="right") - 1, 0, len(edges) - 2)
     return panel, np.clip(2 * (y - edges[panel]) / np.diff(edges)[panel] - 1, -1, 1)
+
+
+def geometric(start: float, stop: float, step: float, ratio: float) -> Array:
+    """Points from `start` to `stop` whose distances from `start` grow from `step` by `ratio`."""
+    count = math.ceil(math.log(max(abs(stop - start) / step, 1), ratio))
+    points = start + math.copysign(step, stop - start) * float(ratio) ** np.arange(-1, count + 1)
+    points[0], points[-1] = start, stop
+    return points

@@ -8,6 +8,7 @@ import numpy as np
 from hscale.checks import Array
 
 _SOFTNESS = 0.02  # of a clamp, as a share of the data's range in t
+_DISTANCES = np.append(0, np.geomspace(1e-9, 1e3, 145))  # where to look for one, in such ranges
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +36,7 @@ class Warp:
     def bend(self, y: Any) -> Any:
         """t, for y that is already clamped."""
         if len(self.centres):
-            y = np.arcsinh((y[:, None] - self.centres) / self.widths).sum(axis=1)
+            y = np.arcsinh((y - self.centres[:, None]) / self.widths[:, None]).sum(axis=0)
         return self.shift + self.factor * y
 
     def slope(self, y: Array) -> Array:
@@ -52,15 +53,14 @@ class Warp:
         A bound near the data is left `beyond_bound` inside the box, since cosines are flat at the
         ends of theirs.
         """
-        ends = self.bend(np.array(data))
+        ends, at_bounds = self.bend(np.array([*data, *bounds])).reshape(2, 2).tolist()
         span, box, clamps = ends[1] - ends[0], [], []
-        for side, datum, end, bound in zip((-1, 1), data, ends, bounds, strict=True):
-            at_bound = self.bend(np.array([bound]))[0]
+        for side, datum, end, at_bound in zip((-1, 1), data, ends, at_bounds, strict=True):
             if abs(at_bound - end) < 0.25 * span:
                 box.append(at_bound + side * beyond_bound * span)
                 continue
             box.append(end + side * 6 * _SOFTNESS * span)
-            y = datum + side * (data[1] - data[0]) * np.append(0, np.geomspace(1e-9, 1e3, 145))
+            y = datum + side * (data[1] - data[0]) * _DISTANCES
             edge = np.interp(side * box[-1], side * self.bend(y), y)
             box[-1] = self.bend(np.array([edge]))[0]
             # Beyond a bend the slope falls, and a clamp that soft would reach back to the data.

@@ -10,8 +10,9 @@ import numpy as np
 from hscale.checks import Array
 from hscale.domains.axes import Axis, Carrier, Outliers
 from hscale.domains.families import Exponential, Johnson, NormalMixture, Pareto, Power
+from hscale.domains.layouts import Layout
 from hscale.domains.measures import Atoms
-from hscale.domains.supports import Layout, Support
+from hscale.domains.supports import Support
 from hscale.domains.warps import Warp
 from hscale.inference.pilot import Fitted, Pilot
 from hscale.scales.cosine import CosineBasis
@@ -35,6 +36,7 @@ class Choice:
     carrier: Carrier | None = None
     log_odds: float = 0.0
     promise: float = 0.0  # the log evidence of the family alone
+    shortfall: float = 0.0  # of that, from the most promising choice's
     series: bool = True
     rough: bool = False  # whether the series' prior expects fine detail
 
@@ -113,9 +115,7 @@ def choices(support: Support, data: Atoms, beyond_bound: float, alone: bool) -> 
     assert simple.carrier is not None
     if simple is not found[0] and np.abs(pilot.excess(simple.carrier.family)[0]).max() < _ADEQUATE:
         # There is nothing left for components to find, and little for a poorer family's series.
-        return sorted(
-            (c for c in found if c.promise > simple.promise - 15), key=lambda c: -c.promise
-        )
+        return _ranked(found, 15)
     mixture = pilot.mixture(normal)
     _, means, log_sds = mixture.family.components
     if len(means) > 1:
@@ -126,9 +126,14 @@ def choices(support: Support, data: Atoms, beyond_bound: float, alone: bool) -> 
             found.append(choice(normal, bends, _WARPED))
     # Faint, fine detail is a second mode of the evidence, which a smooth start would not find.
     found.append(replace(simple, series=True, rough=True, log_odds=simple.log_odds + _ROUGH))
-    found.sort(key=lambda c: -c.promise)
     # A carrier this far off, as between distant clusters, would leave the series too much to do.
-    return [c for c in found if c.promise > found[0].promise - max(pilot.n, 30)]
+    return _ranked(found, max(pilot.n, 30))
+
+
+def _ranked(found: list[Choice], most_shortfall: float) -> list[Choice]:
+    found = sorted(found, key=lambda c: -c.promise)
+    found = [replace(c, shortfall=found[0].promise - c.promise) for c in found]
+    return [c for c in found if c.shortfall < most_shortfall]
 
 
 def _at_bounds(

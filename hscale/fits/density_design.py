@@ -14,7 +14,14 @@ from hscale.domains.measures import Atoms, Measure, panel_count
 from hscale.fits.carriers import Choice, choices
 from hscale.fits.density_data import DensityData
 from hscale.fits.options import Options
-from hscale.inference.designs import MOST_REVISIONS, Design, Problem, most_modes, next_sizes
+from hscale.inference.designs import (
+    MOST_REVISIONS,
+    Design,
+    Learned,
+    Problem,
+    most_modes,
+    next_sizes,
+)
 from hscale.inference.hyperparameters import Laplace
 from hscale.inference.spectrum import Hyperprior, Spectrum
 from hscale.models.likelihood import Likelihood
@@ -60,6 +67,28 @@ class DensityDesign(Design):
         ]
         spectrum = Spectrum(hyperprior, frequencies, self._carriers_sd(axes, quadrature.grid.shape))
         return Problem(axes, likelihood, spectrum, constant)
+
+    @property
+    def first_guess(self) -> Array:
+        phi = self.problem.spectrum.mean.copy()
+        if len(phi) and len(self.sizes) == 1:
+            # To make up the shortfall, θ needs a variance of 2 · shortfall / n where the data are.
+            sigma = 2 * math.sqrt(2 * self.choices[0].shortfall / self.data.n)
+            if self.choices[0].rough:
+                phi[0] = math.log(min(max(sigma / 2, 0.25), 0.6))
+            elif self.choices[0].shortfall > 10:
+                phi[:2] = np.log([min(max(sigma, 0.3), 2), 0.16])
+            else:
+                phi[0] = math.log(0.2)
+        return phi
+
+    def outclassed(self, leader: Learned) -> bool:
+        """A series that has much to make up needs more freedom than a simple leader has."""
+        choice, freedom = self.choices[0], leader.laplace.freedom.sum()
+        gap = leader.log_evidence - self.data.n * self.data.frame.log_jacobian - choice.promise
+        if not choice.series:
+            return gap > 10
+        return (gap > 150 and freedom < 6.5) or (choice.rough and gap > 25 and freedom < 12)
 
     def _sums(self, axes: tuple[Axis, ...]) -> tuple[Array, float]:
         """The sufficient statistic, and the log evidence's terms that have no coefficient."""

@@ -63,6 +63,10 @@ class Design(ABC):
         """A design with whatever else depends on the fit brought up to date, if that matters."""
         return None
 
+    def outclassed(self, leader: "Learned") -> bool:
+        """Whether it is plain, before any work, that this design cannot compete with another."""
+        return False
+
     @property
     def first_guess(self) -> Array:
         """The φ that a search starts from."""
@@ -144,8 +148,15 @@ class Learned:
                 return cls(design, point, None)
             if gain > 1 and point is not start and (better := _successor(design, point, False)):
                 return cls(design, point, better)
-        lost = point.value + problem.constant + point.freedom.sum() < hopeless
-        return cls(design, point, None if lost else _successor(design, point, True))
+        behind = hopeless - point.value - problem.constant
+        if behind > point.freedom.sum():
+            return cls(design, point, None)
+        # A larger basis may add to the evidence, but a finer rule only takes away.
+        return cls(
+            design,
+            point,
+            _resized(design, point, True) if behind > 1 else _successor(design, point, True),
+        )
 
     @cached_property
     def _cases(self) -> list[tuple[Laplace, float]]:
@@ -192,22 +203,30 @@ class Learned:
         return 4 * gradient @ np.linalg.solve(information, gradient) + self.laplace.freedom.sum()
 
 
-def _successor(design: Design, laplace: Laplace, final: bool) -> Design | None:
-    """A design with a better truncation or rule. Until `final`, only gross faults count."""
+def _resized(design: Design, laplace: Laplace, final: bool) -> Design | None:
+    """A design with a better truncation. Until `final`, only gross faults count."""
     d, spectrum = len(design.sizes), laplace.spectrum
-    if design.generation >= _MOST_GENERATIONS:
+    if not len(laplace.phi) or design.generation >= _MOST_GENERATIONS:
         return None
-    if len(laplace.phi):
-        variance = UNINFORMED[d - 1] / laplace.mode.hessian.curvature.typical_rate
-        wanted = spectrum.reach(laplace.phi, variance) / spectrum.tops
-        # A length that rests on its floor would be shorter on a larger basis.
-        resting = laplace.phi[1 : d + 1] < spectrum.limits[0, 1 : d + 1] + 0.05
-        wanted = np.where(resting, np.maximum(wanted, 2), wanted)
-        if final or wanted.max() >= 2:
-            shrink = final and d > 1 and design.generation < 4
-            resized = design.resized(wanted, np.exp(laplace.phi[1 : d + 1]), shrink)
-            if resized is not design:
-                return replace(resized, generation=design.generation + 1, coarser=None)
+    variance = UNINFORMED[d - 1] / laplace.mode.hessian.curvature.typical_rate
+    wanted = spectrum.reach(laplace.phi, variance) / spectrum.tops
+    # A length that rests on its floor would be shorter on a larger basis.
+    resting = laplace.phi[1 : d + 1] < spectrum.limits[0, 1 : d + 1] + 0.05
+    wanted = np.where(resting, np.maximum(wanted, 2), wanted)
+    if not final and wanted.max() < 2:
+        return None
+    shrink = final and d > 1 and design.generation < 4
+    resized = design.resized(wanted, np.exp(laplace.phi[1 : d + 1]), shrink)
+    if resized is design:
+        return None
+    return replace(resized, generation=design.generation + 1, coarser=None)
+
+
+def _successor(design: Design, laplace: Laplace, final: bool) -> Design | None:
+    """The same, or else a design with a better rule."""
+    d = len(design.sizes)
+    if (resized := _resized(design, laplace, final)) or design.generation >= _MOST_GENERATIONS:
+        return resized
     # In one dimension the carrier lays the rule out, so it is seldom grossly wrong.
     if (final or d > 1 or laplace.phi[0] > 1) and design.finer is not None:
         error = laplace_error(laplace.mode, laplace.factor, design.finer.problem.likelihood)
@@ -220,7 +239,10 @@ def learn(designs: Sequence[Design], tick: Callable[[], object]) -> list[Learned
     """The candidates that the data favour, best first, each refined until it passes its checks."""
     learned: list[Learned] = []
     for design in designs:
-        cut = max((other.log_evidence for other in learned), default=-math.inf) - _CONTENDER
+        leader = max(learned, key=lambda other: other.log_evidence, default=None)
+        if leader and design.outclassed(leader):
+            continue
+        cut = leader.log_evidence - _CONTENDER if leader else -math.inf
         candidate = Learned.of(design, tick, hopeless=cut)
         while candidate.successor is not None:
             if candidate.log_evidence + candidate.prospect < cut:

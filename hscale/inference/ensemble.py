@@ -64,9 +64,9 @@ class _Node:
         """Run on, and let new draws replace their share of those that are kept."""
         done, total = self.watched.shape[2], len(self.kept)
         fresh = round(total * count / (done + count))
-        replaced = np.isin(np.arange(total), _evenly(fresh, total))
-        order = np.argsort(replaced, kind="stable")
-        self.columns, self.kept = self.columns[:, order], self.kept[order]
+        if fresh < total:
+            order = np.argsort(np.isin(np.arange(total), _evenly(fresh, total)), kind="stable")
+            self.columns, self.kept = self.columns[:, order], self.kept[order]
         self.kept[total - fresh :] = done + _evenly(fresh, count)
 
         step = max(1, _BLOCK // (CHAINS * self.sampler.size))
@@ -86,8 +86,10 @@ class _Node:
 
     def standardised(self) -> Array:
         """The watched quantities without what is particular to this node."""
-        centred = self.watched - self.watched.mean(axis=(1, 2), keepdims=True)
-        return centred / (centred.std(axis=(1, 2), keepdims=True) + 1e-300)
+        rows = self.watched.reshape(len(self.watched), -1)
+        rows = rows - rows.mean(axis=1, keepdims=True)
+        rows /= np.sqrt(np.vecdot(rows, rows) / rows.shape[1])[:, None] + 1e-300
+        return rows.reshape(self.watched.shape)
 
 
 def _evenly(count: int, total: int) -> Array:
@@ -126,8 +128,8 @@ def _nodes(candidates: Sequence[Learned], bar: Any) -> tuple[list[tuple[int, Lap
 def _diagnose(nodes: list[_Node]) -> Diagnostics:
     """R-hat within nodes: each half of each chain visits every node for equally long."""
     values = [node.standardised() for node in nodes]
-    halves = [part for v in values for part in np.split(v, 2, axis=2)]
-    pooled = np.concatenate(halves[::2] + halves[1::2], axis=2)
+    halves = [v.reshape(len(v), CHAINS, 2, -1) for v in values]
+    pooled = np.concatenate(halves, axis=3).reshape(len(values[0]), CHAINS, -1)
     names = ("acceptance_rate", "diverging", "n_steps")
     stats = {name: np.concatenate([node.report(name) for node in nodes], axis=1) for name in names}
     return Diagnostics.of_chains(pooled, stats)

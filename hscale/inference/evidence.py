@@ -60,7 +60,9 @@ class Spread:
         """With about this many probes."""
         size = len(factor.scaling)
         if factor.exact and size <= 1024:
-            return cls(factor.log_determinant, factor.variances, factor.whiten(np.eye(size)))
+            rows = np.zeros((len(factor.head), size))
+            rows[:, factor.head] = factor.triangle.T * factor.scaling[factor.head]
+            return cls(factor.log_determinant, factor.variances, rows)
         shape = factor.hessian.curvature.shape
         # H couples near frequencies most, so each probe takes only indices that are far apart.
         period = round(probes ** (1 / len(shape)))

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -34,17 +34,17 @@ class Laplace:
         cls, likelihood: Likelihood, spectrum: Spectrum, phi: Array, near: "Laplace | None" = None
     ) -> "Laplace":
         """Find the mode, starting from that of a similar problem on the same basis."""
-        start, factor = (None, None) if near is None else (near.mode.c, near.factor)
+        start, factor = (None, None) if near is None else (near.mode, near.factor)
         tolerance = 1e-3 if len(likelihood.sums) <= _EXACT else 0.02
         return cls(spectrum, phi, find_mode(likelihood, spectrum.sd(phi), start, tolerance, factor))
 
     @cached_property
     def factor(self) -> Factor:
         """A factor of the Hessian that is cheap enough to make at every step of a search."""
-        hessian, previous, free = self.mode.hessian, self.mode.factor, np.flatnonzero(self.mode.sd)
+        hessian, previous = self.mode.hessian, self.mode.factor
         if previous.exact and previous.hessian is hessian:
             return previous
-        if len(free) <= _EXACT:
+        if len(free := np.flatnonzero(self.mode.sd)) <= _EXACT:
             return Factor(hessian, free)
         size = np.clip(
             min(hessian.count_informed(3), cheap_head(self.mode.likelihood)), *_SEARCH_HEAD
@@ -67,7 +67,7 @@ class Laplace:
         """The determinant and inverse of the Hessian."""
         return Spread.of(self.factor, _PROBES)
 
-    @property
+    @cached_property
     def freedom(self) -> Array:
         """Each coefficient's degrees of freedom."""
         return 1 - self.spread.variances
@@ -104,7 +104,7 @@ class Laplace:
 
 def _stepped(point: Laplace, step: Array, tick: Callable[[], object]) -> Laplace:
     tick()
-    return point.moved(np.clip(point.phi + step, *point.spectrum.limits))
+    return point.moved((point.phi + step).clip(*point.spectrum.limits))
 
 
 def climb(point: Laplace, tick: Callable[[], object]) -> Iterator[tuple[Laplace, float]]:
@@ -115,13 +115,10 @@ def climb(point: Laplace, tick: Callable[[], object]) -> Iterator[tuple[Laplace,
     limits, radius, failures = point.spectrum.limits, 1.5, 0
     for _ in range(40):
         gradient, information = point.derivatives
-        step, free = np.zeros_like(gradient), np.ones(len(gradient), bool)
-        for _ in range(len(gradient)):
-            step[free] = np.linalg.solve(information[np.ix_(free, free)], gradient[free])
-            blocked = free & (np.abs(point.phi - np.where(step < 0, *limits)) < 1e-9)
-            if not blocked.any():
-                break
+        step, free = np.linalg.solve(information, gradient), np.ones(len(gradient), bool)
+        while (blocked := free & (np.abs(point.phi - np.where(step < 0, *limits)) < 1e-9)).any():
             step[blocked], free[blocked] = 0, False
+            step[free] = np.linalg.solve(information[free][:, free], gradient[free])
         gain, longest = float(step @ gradient) / 2, np.abs(step).max(initial=0)
         yield point, gain
         # Where the evidence is steep in every direction, a small gain is a negligible move.
@@ -150,6 +147,12 @@ def log_volume(point: Laplace) -> float:
     return -float(np.linalg.slogdet(point.derivatives[1] * np.outer(spread, spread))[1]) / 2
 
 
+@cache
+def _simplex(p: int) -> Array:
+    """Corners, as rows, that together with the origin have the identity as their covariance."""
+    return np.linalg.svd(np.eye(p + 1) - 1 / (p + 1))[0][:, :p] * math.sqrt(p + 2)
+
+
 def surround(
     centre: Laplace, tick: Callable[[], object], weigh: bool
 ) -> tuple[list[Laplace], Array]:
@@ -161,9 +164,8 @@ def surround(
     p = len(centre.phi)
     if not p:
         return [centre], np.ones(1)
-    corners = np.linalg.svd(np.eye(p + 1) - 1 / (p + 1))[0][:, :p] * math.sqrt(p + 2)
     values, vectors = np.linalg.eigh(centre.derivatives[1])
-    steps = corners @ (vectors / np.sqrt(values)) @ vectors.T
+    steps = _simplex(p) @ (vectors / np.sqrt(values)) @ vectors.T
     nodes = [centre, *(_stepped(centre, step, tick) for step in steps)]
     if not weigh:
         return nodes, np.full(p + 2, 1 / (p + 2))

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,8 @@ import numpy as np
 from hscale.checks import Array
 from hscale.inference.hessian import Factor, Hessian
 from hscale.inference.krylov import conjugate_gradients
-from hscale.models.likelihood import Likelihood
+from hscale.models.likelihood import FEW, Likelihood
 
-_ALWAYS_DENSE = 100  # up to this many unknowns, a factor is cheaper than a few products with H
 _MOST_STEPS = 500
 
 
@@ -30,7 +30,7 @@ class Mode:
         """The prior's standard deviations."""
         return self.hessian.sd
 
-    @property
+    @cached_property
     def c(self) -> Array:
         """The coefficients."""
         return self.u * self.sd
@@ -44,22 +44,25 @@ def cheap_head(likelihood: Likelihood) -> int:
 def find_mode(
     likelihood: Likelihood,
     sd: Array,
-    start: Array | None = None,
+    near: Mode | None = None,
     tolerance: float = 1e-14,
     factor: Factor | None = None,
 ) -> Mode:
     """The mode, to within about `tolerance` nats of log posterior.
 
-    `start` holds coefficients, and `factor` is one that suits a similar problem.
+    The search starts from the mode of a `near` problem, and with a `factor` that suits that one.
     """
-    free = np.flatnonzero(sd)
-    u = np.zeros(len(sd))
-    u[free] = (_flat_start(likelihood) if start is None else start)[free] / sd[free]
-    curvature = likelihood.expand(sd * u)
+    (free,) = sd.nonzero()
+    start, u = _flat_start(likelihood) if near is None else near.c, np.zeros(len(sd))
+    u[free] = start[free] / sd[free]
+    if near is not None and near.likelihood is likelihood and not start[sd == 0].any():
+        curvature = near.hessian.curvature
+    else:
+        curvature = likelihood.expand(sd * u)
     value, decrement = curvature.value - u @ u / 2, math.inf
     for _ in range(_MOST_STEPS):
         hessian, gradient = Hessian(curvature, sd), sd * curvature.gradient - u
-        if len(free) <= _ALWAYS_DENSE:
+        if len(sd) <= FEW:
             factor = Factor(hessian, free)
             step, stale = factor.solve(gradient[None])[0], False
         else:

@@ -1,5 +1,7 @@
 """Checking a quadrature rule against a finer one. The likelihood multiplies its error by n."""
 
+import math
+
 import numpy as np
 
 from hscale.checks import Array
@@ -13,7 +15,8 @@ def quadrature_error(coarse: Likelihood, fine: Likelihood, rows: Array) -> float
     gaps = [rule.partition(rule.quadrature.log_integral(rows)) for rule in (coarse, fine)]
     rounding = 4e-15 * abs(fine.sums[0])  # no finer rule removes it; it matters from 1e13 points
     with np.errstate(invalid="ignore", over="ignore"):
-        return max(float(np.nan_to_num(np.std(gaps[0] - gaps[1]), nan=np.inf)) - rounding, 0)
+        error = float(np.std(gaps[0] - gaps[1]))
+    return math.inf if math.isnan(error) else max(error - rounding, 0)
 
 
 def laplace_error(mode: Mode, factor: Factor, fine: Likelihood) -> float:

@@ -71,10 +71,9 @@ class Sampler:
         most = 20 * length if transitions is None else transitions
         settled = spent = 0
         while spent < most and (transitions is not None or settled < self._rounds_needed()):
-            report = self.run(min(length, most - spent), each, lambda _: tick(0))
+            rate = min(max(self._acceptance(min(length, most - spent), each, tick), 0.02), 0.995)
             spent += length
             # The error in the Hamiltonian is about N(μ, 2μ), with μ proportional to step_size⁴.
-            rate = min(max(report["acceptance_rate"].mean(), 0.02), 0.995)
             change = math.sqrt(NormalDist().inv_cdf(_TARGET / 2) / NormalDist().inv_cdf(rate / 2))
             settled = settled + 1 if change > 0.6 else 0
             self.step_size *= min(max(change, 0.4), 1.5) ** (1 / max(settled, 1))
@@ -83,8 +82,13 @@ class Sampler:
     def warm_up_like(self, other: "Sampler", each: Mapper, tick: Callable[[int], object]) -> None:
         """Start from the step size of a similar posterior, and tune afresh only if it fails."""
         self.step_size = other.step_size
-        if self.run(8, each, lambda _: tick(0))["acceptance_rate"].mean() < _TARGET - 0.15:
+        if self._acceptance(8, each, tick) < _TARGET - 0.15:
             self.warm_up(None, each, tick)
+
+    def _acceptance(self, count: int, each: Mapper, tick: Callable[[int], object]) -> float:
+        """The mean acceptance rate over some more transitions, which are not kept."""
+        rates = self._advance(count, each, lambda _: tick(0), None, 1)["acceptance_rate"]
+        return float(rates.sum()) / rates.size
 
     def _rounds_needed(self) -> int:
         if self.fixed_steps is not None:  # short trajectories take a while to leave the mode
@@ -112,12 +116,24 @@ class Sampler:
         thin: int = 1,
     ) -> dict[str, Array]:
         """Advance every chain by `count` draws, written to `out`, and report on each draw."""
-        steps, angles = self._schedule(count * thin)
-        reports = np.empty((self.chains, count * thin, len(core.REPORT)))
-        cost, first = np.cumsum(steps), 0
+        named = self._advance(count * thin, each, tick, out, thin)
+        by_draw = {name: values.reshape(-1, count, thin) for name, values in named.items()}
+        return {name: by_draw[name][..., -1] for name in ("lp", "energy", "step_size")} | {
+            "acceptance_rate": by_draw["acceptance_rate"].sum(axis=-1) / thin,
+            "diverging": by_draw["energy_error"].max(axis=-1) > DIVERGENCE,
+            "n_steps": by_draw["n_steps"].sum(axis=-1, dtype=int),
+        }
+
+    def _advance(
+        self, count: int, each: Mapper, tick: Callable[[int], object], out: Array | None, thin: int
+    ) -> dict[str, Array]:
+        """Make `count` transitions, in calls short enough for Ctrl-C, and report on each."""
+        steps, angles = self._schedule(count)
+        reports = np.empty((self.chains, count, len(core.REPORT)))
+        cost, first = steps.cumsum(), 0
         while first < len(steps):
             budget = cost[first] + _CALL_SECONDS / self._seconds_per_step
-            last = int(np.searchsorted(cost, budget, side="right"))
+            last = int(cost.searchsorted(budget, side="right"))
 
             def advance(group: tuple, part: slice = slice(first, last)) -> None:
                 chains, state = group
@@ -129,15 +145,5 @@ class Sampler:
             self._seconds_per_step = (time.perf_counter() - began + 1e-6) / steps[first:last].sum()
             tick(self.chains * (last // thin - first // thin))
             first = last
-        self.gradients += self.chains * int(steps.sum())
-
-        by_draw = np.moveaxis(reports.reshape(self.chains, count, thin, -1), -1, 0)
-        named = dict(zip(core.REPORT, by_draw, strict=True))
-        return {
-            "lp": named["lp"][..., -1],
-            "energy": named["energy"][..., -1],
-            "acceptance_rate": named["acceptance_rate"].mean(axis=-1),
-            "diverging": (named["energy_error"] > DIVERGENCE).any(axis=-1),
-            "step_size": np.tile(angles[thin - 1 :: thin], (self.chains, 1)),
-            "n_steps": np.tile(steps.reshape(count, thin).sum(axis=1), (self.chains, 1)),
-        }
+        self.gradients += self.chains * int(cost[-1])
+        return dict(zip(core.REPORT, reports.transpose(2, 0, 1), strict=True))

@@ -65,19 +65,19 @@ def _modes(
 ) -> Iterator[tuple[Mode, Likelihood | None]]:
     """The mode on ever finer rules, skipping those that plainly fail, each with the next rule."""
     rules = (model.likelihood(statistic, quadrature) for quadrature in model.quadratures())
-    likelihood, start = next(rules), None
+    likelihood, near = next(rules), None
     for finer in rules:
-        mode = find_mode(likelihood, sd, start, tolerance)
+        mode = find_mode(likelihood, sd, near, tolerance)
         error = laplace_error(mode, mode.factor, finer)
         if error < QUADRATURE_NATS / 2:
             yield mode, finer
-        likelihood, start = finer, mode.c if error < 10 else None
+        likelihood, near = finer, mode if error < 10 else None
     if model.oversampling is None:
         warnings.warn(
             "the finest affordable quadrature could not be checked against a finer one",
             stacklevel=4,
         )
-    yield find_mode(likelihood, sd, start, tolerance), None
+    yield find_mode(likelihood, sd, near, tolerance), None
 
 
 class GaussianPosterior:

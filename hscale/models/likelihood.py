@@ -6,10 +6,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.linalg import blas
 
 from hscale._core.integrals import Expansion
 from hscale.checks import Array
 from hscale.models.quadrature import Quadrature
+
+FEW = 128  # up to this many unknowns, all of F costs less than a few products with it
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,30 +65,23 @@ class Curvature:
     def rate(self, cells: Sequence[int]) -> Array:
         """ρ, the expected count per unit volume, on equal cells of the basis' unit cube."""
         masses = self.masses
-        for position, (axis, count) in enumerate(zip(self.quadrature.axes, cells, strict=True)):
-            nodes = np.maximum.accumulate(np.clip(axis.nodes, 0, 1))
-            reach = np.pad(np.diff(nodes) / 2, 1, "edge") if len(nodes) > 1 else np.full(2, 0.5)
-            edges = np.append(nodes - reach[:-1], nodes[-1] + reach[-1])
-            where = np.interp(np.linspace(0, 1, count + 1), edges, np.arange(len(edges)))
-            where[[0, -1]] = 0, len(nodes)
-            below = np.minimum(where.astype(int), len(nodes) - 1)
-            masses = np.moveaxis(masses, position, -1)
-            total = masses.cumsum(axis=-1)[..., below] - (below + 1 - where) * masses[..., below]
-            masses = np.moveaxis(np.diff(total) * count, -1, position)
+        for axis, count in zip(self.quadrature.axes, cells, strict=True):
+            # Each round sums over the first axis, and moves it to the end.
+            below, excess = axis.cuts(count)
+            columns = masses.reshape(len(masses), -1)
+            total = columns.cumsum(axis=0)[below] - excess[:, None] * columns[below]
+            masses = (count * (total[1:] - total[:-1])).T.reshape(*masses.shape[1:], count)
         return np.maximum(masses, 0)
 
     @cached_property
-    def rate_ratios(self) -> Array:
-        """Equally likely values of ρ(x) over its mean, at the scale that the basis resolves."""
-        rate = np.sort(self.rate([max(size // 2, 1) for size in self.shape]), None)
-        starts = np.unique(np.linspace(0, len(rate), 257).astype(int))
-        means = np.add.reduceat(rate, starts[:-1]) / np.diff(starts) + 1e-300
-        return means / means.mean()
-
-    @property
     def typical_rate(self) -> float:
-        """The mean of ρ over the points."""
-        return self.count * float(np.mean(self.rate_ratios**2))
+        """The mean of ρ over the points, at the scale that the basis resolves."""
+        rate = self.rate([max(size // 2, 1) for size in self.shape]).ravel() + 1e-300
+        if len(rate) > 256:  # so that a few hot cells do not decide it
+            starts = np.linspace(0, len(rate), 257).astype(int)
+            rate = np.add.reduceat(np.sort(rate), starts[:-1]) / np.diff(starts)
+        shares = rate / rate.sum()
+        return self.count * len(rate) * float(shares @ shares)
 
     def product(self, rows: Array) -> Array:
         """F times each row."""
@@ -98,13 +94,15 @@ class Curvature:
     @cached_property
     def diagonal(self) -> Array:
         """The diagonal of F."""
+        if self.quadrature.size <= FEW:
+            return np.maximum(self._whole.diagonal(), 0)
         second = self.quadrature.diagonal(self.masses)
         return np.maximum(second - self.count * self.mean**2, 0) if self._centred else second
 
     def skew(self, rows: Array) -> Array:
         """The gradient in c of Σ rowᵀ F row."""
-        squares = np.zeros(self.masses.size)
-        for part in np.array_split(rows, 1 + len(rows) * len(squares) // 2**21):
+        squares, step = np.zeros(self.masses.size), max(1, 2**21 // self.masses.size)
+        for part in (rows[i : i + step] for i in range(0, len(rows), step)):
             values = self.quadrature.values(part)
             if self._centred:
                 values -= (part @ self.mean)[:, None]
@@ -114,8 +112,18 @@ class Curvature:
 
     def block(self, head: Array) -> Array:
         """The lower triangle of F on the sorted indices `head`."""
+        if self.quadrature.size <= FEW:
+            return self._whole.take(head, 0).take(head, 1)
+        return self._block(head)
+
+    @cached_property
+    def _whole(self) -> Array:
+        return self._block(np.arange(self.quadrature.size))
+
+    def _block(self, head: Array) -> Array:
         block = self.quadrature.gram(self.masses, head)
         if self._centred:
             mean = self.mean[head]
-            block -= self.count * mean[:, None] * mean
+            # In place, since the block may be large.
+            block = blas.dger(-self.count, mean, mean, a=block.T, overwrite_a=True).T
         return block

@@ -67,7 +67,7 @@ class Quadrature:
     def moments(self, masses: Array) -> Array:
         """Σ mass · e_k over the nodes."""
         series = self.grid.adjoint(masses.reshape(1, -1))[0]
-        return np.append(series, [np.vdot(masses, x) for x in self.covariates])
+        return np.concatenate([series, [np.vdot(masses, x) for x in self.covariates]])
 
     def at_nodes(self, nodes: Array) -> Array:
         """Every function at each of these flat indices of nodes."""
@@ -88,10 +88,10 @@ class Quadrature:
 
     def gram(self, masses: Array, head: Array) -> Array:
         """Σ mass · e_k e_l for the sorted indices `head`. Only the lower triangle is meaningful."""
-        count = int(np.searchsorted(head, self.modes))
-        if len(self.axes) == 1 and count == len(head):
+        if len(self.axes) == 1 and not self.covariates:
             rows = self.axes[0].rows(head)
             return (rows * masses) @ rows.T
+        count = int(np.searchsorted(head, self.modes))
         matrix = np.zeros((len(head), len(head)))
         if count:
             tables, indices = [], []

@@ -21,9 +21,10 @@ def standard_deviation(values: Array) -> Array:
     return scale * np.sqrt(np.vecdot(values, values) / values.shape[1])[:, None]
 
 
-def pointwise(values: Array, level: float) -> Array:
-    """Equal-tailed intervals, of shape (points, 2)."""
-    return row_quantiles(np.ascontiguousarray(values), np.array([1 - level, 1 + level]) / 2)
+def pointwise(values: Array, level: float, exponential: bool = False) -> Array:
+    """Equal-tailed intervals for the values or their exponentials, of shape (points, 2)."""
+    levels = np.array([1 - level, 1 + level]) / 2
+    return row_quantiles(np.ascontiguousarray(values), levels, exponential)
 
 
 class Simultaneous:

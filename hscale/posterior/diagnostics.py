@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from hscale._core.order import rank_scores
 from hscale.checks import Array
 
 
@@ -61,48 +62,24 @@ def rhat_and_ess(values: Array) -> tuple[Array, Array]:
     count, half = len(values), values.shape[2] // 2
     if half < 4:
         return np.full(count, np.inf), np.zeros(count)
-    split = np.concatenate([values[:, :, :half], values[:, :, -half:]], axis=1)
-    bulk, median = _normal_scores(split)
-    folded, _ = _normal_scores(np.abs(split - median))
-    return np.maximum(_rhat(bulk), _rhat(folded)), _ess(bulk)
-
-
-def _normal_scores(values: Array) -> tuple[Array, Array]:
-    """Each quantity's normal scores, with ties at their mean rank, and its median."""
     from scipy.special import ndtri
 
-    flat = values.reshape(len(values), -1)
-    size = flat.shape[1]
-    order = np.argsort(flat, axis=1) + size * np.arange(len(flat))[:, None]
-    ordered = flat.ravel()[order]
-    fresh = np.ones(flat.shape, bool)
-    fresh[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
-    starts = np.flatnonzero(fresh)
-    ties = np.diff(starts, append=flat.size)
+    split = np.concatenate([values[:, :, :half], values[:, :, -half:]], axis=1)
+    size = split[0].size
     table = ndtri((np.arange(2 * size) / 2 + 5 / 8) / (size + 1 / 4))
-    scores = np.empty(flat.size)
-    scores[order.ravel()] = np.repeat(table[2 * (starts % size) + ties - 1], ties)
-    median = (ordered[:, size // 2] + ordered[:, (size - 1) // 2]) / 2
-    return scores.reshape(values.shape), median[:, None, None]
+    # The scores of the values, and of their distances from the median.
+    chains = rank_scores(split.reshape(count, size), table).reshape(2, *split.shape)
+    means = chains.mean(axis=-1)
+    chains -= means[..., None]
+    within = np.vecdot(chains, chains).mean(axis=-1) / (half - 1) + 1e-300
+    pooled = within * (half - 1) / half + means.var(axis=-1, ddof=1)
+    return np.sqrt(pooled / within).max(axis=0), _ess(chains[0], within[0], pooled[0])
 
 
-def _variances(chains: Array) -> tuple[Array, Array]:
-    """The variance within chains, and the pooled estimate that also counts their disagreement."""
-    draws = chains.shape[2]
-    within = chains.var(axis=2, ddof=1).mean(axis=1) + 1e-300
-    return within, within * (draws - 1) / draws + chains.mean(axis=2).var(axis=1, ddof=1)
-
-
-def _rhat(chains: Array) -> Array:
-    within, pooled = _variances(chains)
-    return np.sqrt(pooled / within)
-
-
-def _ess(chains: Array) -> Array:
-    _, count, draws = chains.shape
-    within, pooled = _variances(chains)
-    length = 1 << (2 * draws - 1).bit_length()
-    spectrum = np.fft.rfft(chains - chains.mean(axis=2, keepdims=True), length)
+def _ess(centred: Array, within: Array, pooled: Array) -> Array:
+    """From the variance within chains, and the estimate that also counts their disagreement."""
+    _, count, draws = centred.shape
+    spectrum = np.fft.rfft(centred, 1 << (2 * draws - 1).bit_length())
     power = (spectrum.real**2 + spectrum.imag**2).mean(axis=1)
     covariance = np.fft.irfft(power)[:, : draws - draws % 2] / draws
     correlation = 1 - (within[:, None] - covariance) / pooled[:, None]

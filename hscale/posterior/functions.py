@@ -4,6 +4,7 @@ import inspect
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -111,12 +112,17 @@ class RandomFunction:
         that share at all the given points at once.
         """
         level = checks.probability("level", level)
-        if not simultaneous:
-            ends = self._summarise(x, lambda values: bands.pointwise(values, level), 2)
-            return ends[..., 0][()], ends[..., 1][()]
         if not np.any(self.orders) and (logarithm := self.source.logarithm) is not None:
-            lower, upper = replace(self, source=logarithm).band(x, level, True)
-            return np.exp(lower), np.exp(np.minimum(upper, 700))
+            if simultaneous:
+                lower, upper = replace(self, source=logarithm).band(x, level, True)
+                return np.exp(lower), np.exp(np.minimum(upper, 700))
+            # The logarithms are in the same order, which saves nearly every exponential.
+            summary = partial(bands.pointwise, level=level, exponential=True)
+            ends = self._summarise(x, summary, 2, values=logarithm.values)
+            return ends[..., 0][()], ends[..., 1][()]
+        if not simultaneous:
+            ends = self._summarise(x, partial(bands.pointwise, level=level), 2)
+            return ends[..., 0][()], ends[..., 1][()]
         band = bands.Simultaneous(len(self.source.order))
         ends = band.ends(self._summarise(x, band.observe, 5), level)
         return ends[..., 0][()], ends[..., 1][()]
@@ -167,9 +173,13 @@ class RandomFunction:
         summary: Callable[[Array], Array],
         width: int,
         fill: Callable[[Array], Array] | None = None,
+        values: Callable[[Array, Order], Array] | None = None,
     ) -> Array:
-        """summary(draws of shape (points, draws)), of shape (*x's shape, [component], width)."""
-        source = self.source
+        """summary(values of shape (points, draws)), of shape (*x's shape, [component], width).
+
+        Beyond the domain it is the function's known value, or `fill` of that.
+        """
+        source, evaluate = self.source, values or self.source.values
         points, shape = read_points("x", x, source.view.columns)
         size = len(points) * len(self.orders) * width
         checks.check_memory(size, f"the draws at {len(points)} points", "ask for fewer at a time")
@@ -188,7 +198,7 @@ class RandomFunction:
         def work(first: int) -> int:
             some = rows[first : first + batch]
             for component, order in enumerate(self.orders):
-                result[some, component] = summary(source.values(points[some], order))
+                result[some, component] = summary(evaluate(points[some], order))
             return len(some)
 
         starts = range(0, len(rows), batch)

@@ -1,5 +1,6 @@
 """What a basis on one axis has to provide. A scale is a tensor product of these."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -27,7 +28,7 @@ class NodalBasis:
     @classmethod
     def tabulated(cls, design: Array, nodes: Array, log_weights: Array) -> "NodalBasis":
         """From a (nodes, functions) table."""
-        nodal = cls(MatrixPlan.dense(design), nodes, log_weights)
+        nodal = cls(MatrixPlan(design), nodes, log_weights)
         vars(nodal)["table"] = np.ascontiguousarray(design.T)
         return nodal
 
@@ -42,6 +43,17 @@ class NodalBasis:
     def squares(self) -> Array | None:
         """The squares of `table`."""
         return None if self.table is None else self.table**2
+
+    def cuts(self, cells: int) -> tuple[Array, Array]:
+        """For each edge of equal cells: the node that it cuts, and that node's share beyond it."""
+        nodes = np.maximum.accumulate(self.nodes.clip(0, 1))
+        middles = (nodes[1:] + nodes[:-1]) / 2
+        ends = 2 * nodes[[0, -1]] - middles[[0, -1]] if len(middles) else nodes + [-0.5, 0.5]
+        edges = np.concatenate([ends[:1], middles, ends[1:]])
+        where = np.interp(np.arange(cells + 1) / cells, edges, np.arange(len(edges)))
+        where[0], where[-1] = 0, len(nodes)
+        below = np.minimum(where.astype(int), len(nodes) - 1)
+        return below, below + 1 - where
 
     def rows(self, functions: Array) -> Array:
         """Some of the functions at every node."""
@@ -106,7 +118,7 @@ def along_axes(matrices: Sequence[Array], array: Array) -> Array:
         if axis == array.ndim - 1:
             array = array.reshape(-1, shape[axis]) @ matrix.T
         else:
-            array = matrix @ array.reshape(-1, shape[axis], np.prod(shape[axis + 1 :]))
+            array = matrix @ array.reshape(-1, shape[axis], math.prod(shape[axis + 1 :]))
         array = array.reshape(*shape[:axis], len(matrix), *shape[axis + 1 :])
     return array
 

@@ -8,7 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from hscale._core.plans import TrigPlan, fft_radices
-from hscale._core.points import StencilTable, harmonics
+from hscale._core.points import StencilTable, waves
 from hscale.checks import Array, check_memory
 from hscale.scales.basis import Basis, LatticeAxis, NodalBasis
 
@@ -45,12 +45,7 @@ class HarmonicBasis(Basis):
         return 2 * np.pi / self.period * self.harmonics
 
     def design(self, x: Array, derivative: int = 0) -> Array:
-        tables = harmonics(2 * np.pi / self.period * x, self.harmonics[-1] + 1)
-        gains = self.gains * 1j ** (derivative % 4) * self.frequencies**derivative
-        # Each gain is real or imaginary, so each function is one row of one table.
-        design = tables[(gains.imag != 0).astype(int), self.harmonics]
-        design *= (gains.real - gains.imag)[:, None]
-        return design.T
+        return waves(x / self.period, *_wave_table(self, derivative)).T
 
     def on_midpoints(self, cells: int, chosen: Array, weights: Array) -> NodalBasis:
         """The basis at some of the midpoints of `cells` equal cells."""
@@ -81,6 +76,12 @@ class HarmonicBasis(Basis):
         return _lattice(self, derivative, refinement)
 
 
+@lru_cache(maxsize=64)
+def _wave_table(basis: HarmonicBasis, derivative: int) -> tuple[Array, Array]:
+    """The harmonics, and the gains of a derivative."""
+    return basis.harmonics, basis.gains * 1j ** (derivative % 4) * basis.frequencies**derivative
+
+
 @lru_cache(maxsize=16)
 def _midpoint_rule(basis: HarmonicBasis, cells: int) -> NodalBasis:
     return basis.on_midpoints(cells, np.arange(cells), np.full(cells, 1 / cells))
@@ -93,12 +94,10 @@ def _lattice(basis: HarmonicBasis, derivative: int, refinement: int) -> LatticeA
     table, beta = _kaiser_bessel(width, refinement)
     cells = fast_size(refinement * basis.size)
     root = np.sqrt(beta**2 - (basis.frequencies * width / (2 * cells)) ** 2)
-    gains = basis.gains * (1j * basis.frequencies) ** derivative
-    gains *= root * np.i0(beta) / (width * np.sinh(root))
+    harmonics, gains = _wave_table(basis, derivative)
+    gains = gains * root * np.i0(beta) / (width * np.sinh(root))
     positions = np.arange(cells + width - 1) - (width // 2 - 1)
-    return LatticeAxis(
-        TrigPlan(basis.period * cells, basis.harmonics, gains, positions), table, cells
-    )
+    return LatticeAxis(TrigPlan(basis.period * cells, harmonics, gains, positions), table, cells)
 
 
 @cache

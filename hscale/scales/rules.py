@@ -34,7 +34,7 @@ def _end_corrections(midpoints: bool, most: int) -> Array:
 def gauss_panels(edges: Array, order: int) -> tuple[Array, Array]:
     """Gauss–Legendre nodes and weights, `order` of them between each two edges."""
     nodes, weights = _gauss(order)
-    half = np.diff(edges)[:, None] / 2
+    half = (edges[1:] - edges[:-1])[:, None] / 2
     return (edges[:-1, None] + half * (nodes + 1)).ravel(), (half * weights).ravel()
 
 

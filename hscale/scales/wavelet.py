@@ -71,9 +71,9 @@ class WaveletBasis(Basis):
 
     def plan(self, matrix: sparse.csr_array, nodes: int) -> MatrixPlan:
         """The inverse transform, followed by a matrix with at most `nodes` rows."""
-        entries, filters = matrix.tocoo(), daubechies.filters(self.moments, self.periodic)
-        shape = (nodes, self.cells)
-        return MatrixPlan(shape, entries.row, entries.col, entries.data, filters, self.size)
+        entries = matrix.tocoo(copy=True)
+        entries.resize(nodes, self.cells)
+        return MatrixPlan(entries, daubechies.filters(self.moments, self.periodic), self.size)
 
 
 @lru_cache(maxsize=16)
