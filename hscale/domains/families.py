@@ -87,11 +87,12 @@ class NormalMixture(Family):
         count = len(self.parameters) // 3
         # Components tend to be alike, so the widths' prior follows them if they are all narrow.
         typical = min(-0.7, sum(self.components[2].tolist()) / count + 1.5)
-        return np.array([0, 0, typical]).repeat(count), np.array([1.2, 1.3, 1.0]).repeat(count)
+        means, sds = np.array([[0, 0, typical], [1.2, 1.3, 1.0]]).repeat(count, axis=1)
+        return means, sds
 
     @cached_property
     def units(self) -> Array:
-        sds = np.minimum(np.exp(self.components[2]), 1.3).tolist()
+        sds = [min(math.exp(log_sd), 1.3) for log_sd in self.components[2].tolist()]
         return np.array([1.0] * len(sds) + sds + [0.5] * len(sds))
 
     @property

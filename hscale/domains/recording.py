@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hscale.checks import Array
-from hscale.domains.survey import Sample, marginal
+from hscale.domains.survey import Sample
 from hscale.scales.rules import gauss_panels
 
 
@@ -54,8 +54,7 @@ class Recording:
 
 
 def detect(values: Array, ties: Array) -> Recording:
-    """The recording of one axis, from its sampled values and how often each occurs."""
-    values, ties = marginal(values, ties)
+    """The recording of one axis, from its sorted, distinct values and how often each occurs."""
     if len(values) < 2 or ties.max() < 2:
         return Recording()
     gaps = np.diff(values)

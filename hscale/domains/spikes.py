@@ -12,7 +12,7 @@ import numpy as np
 
 from hscale.checks import Array
 from hscale.domains.recording import Recording
-from hscale.domains.survey import Sample, marginal
+from hscale.domains.survey import Sample
 from hscale.domains.tables import Chunk, Summary, Table
 
 _WIDTH = 0.02  # a spike's standard deviation, as a share of the other values' interquartile range
@@ -51,9 +51,10 @@ def find_spikes(
     """Values that recur far more than their neighbours, on axes that are not coarsely rounded."""
     found = []
     for axis, recording in enumerate(recordings):
-        values, ties = marginal(sample.points[:, axis], sample.ties)
-        beside = np.median([np.roll(ties, shift) for shift in (-3, -2, -1, 1, 2, 3)], axis=0)
-        spiky = (ties >= 10 * beside + 5) & (ties >= 0.005 * ties.sum())
+        values, ties = sample.marginals[axis]
+        spiky = ties >= 0.005 * ties.sum()
+        beside = ties.take(np.flatnonzero(spiky)[:, None] + [-3, -2, -1, 1, 2, 3], mode="wrap")
+        spiky[spiky] = ties[spiky] >= 10 * np.median(beside, axis=1) + 5
         if spiky.any() and np.count_nonzero(~spiky) >= 8 and recording.edges is None:
             width = _WIDTH * np.ptp(np.quantile(values[~spiky], [0.25, 0.75]))
             if recording.resolution < width / 2:

@@ -116,7 +116,7 @@ def choices(support: Support, data: Atoms, beyond_bound: float, alone: bool) -> 
     if simple is not found[0] and np.abs(pilot.excess(simple.carrier.family)[0]).max() < _ADEQUATE:
         # There is nothing left for components to find, and little for a poorer family's series.
         return _ranked(found, 15)
-    mixture = pilot.mixture(normal)
+    mixture = pilot.mixture(normal, simple.promise)
     _, means, log_sds = mixture.family.components
     if len(means) > 1:
         bends = np.array([means, _BEND * np.exp(log_sds)])

@@ -51,7 +51,7 @@ class DensityData:
             raise ValueError("weights are so uneven that they leave a single effective observation")
         sample = survey.sample
         if cells is None:
-            found = [recordings.detect(column, sample.ties) for column in sample.points.T]
+            found = [recordings.detect(*axis) for axis in sample.marginals]
             n = survey.effective_count / recordings.dispersion(sample, found)
         else:
             pairs = zip(cells, sample.points.T, strict=True)

@@ -32,6 +32,7 @@ from hscale.posterior.fields import Part
 _ONE_AXIS = Hyperprior(sigma=(0.3, 2.2), length=(0.23, 0.9), excess=(3.0, 0.7), absent=0.35)
 _ROUGH = Hyperprior(sigma=(0.5, 0.8), length=(0.04, 0.5), excess=(3.0, 0.6))
 _SEVERAL_AXES = Hyperprior(sigma=(0.7, 1.8), length=(0.2, 0.9), excess=(1.5, 0.7), least_alpha=2)
+_SHORT = 10  # nats of shortfall from which a series has real work to do
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -76,7 +77,7 @@ class DensityDesign(Design):
             sigma = 2 * math.sqrt(2 * self.choices[0].shortfall / self.data.n)
             if self.choices[0].rough:
                 phi[0] = math.log(min(max(sigma / 2, 0.25), 0.6))
-            elif self.choices[0].shortfall > 10:
+            elif self.choices[0].shortfall > _SHORT:
                 phi[:2] = np.log([min(max(sigma, 0.3), 2), 0.16])
             else:
                 phi[0] = math.log(0.2)
@@ -183,14 +184,11 @@ def density_designs(data: DensityData, options: Options) -> list[DensityDesign]:
             for s in data.supports
         ]
         sets, measure = [tuple(chosen)], data.measure([_even_panels(c, panels) for c in chosen])
-    first = (32 if data.n < 500 else 48, 24, 16)[d - 1]
     most = (1024, 512, 96)[d - 1] if isinstance(measure, Atoms) else (3, 2, 2.5)[d - 1] * panels
     designs = []
     for one_set in sets:
         limits = np.array([min(c.most_functions, most) for c in one_set])
-        sizes = [
-            options.first_size(min(64 if one_set[0].rough else first, limit)) for limit in limits
-        ]
+        sizes = [options.first_size(min(_first_size(data, one_set[0]), limit)) for limit in limits]
         # powers of two may be too fine for the recording; lower modes are smooth
         if options.dyadic:
             sizes = [min(size, int(limit)) for size, limit in zip(sizes, limits, strict=True)]
@@ -212,6 +210,13 @@ def density_designs(data: DensityData, options: Options) -> list[DensityDesign]:
             )
         )
     return designs
+
+
+def _first_size(data: DensityData, choice: Choice) -> int:
+    """Functions on each axis to start with: few if the carrier leaves little to explain."""
+    if data.frame.d > 1:
+        return 24 if data.frame.d == 2 else 16
+    return 64 if choice.rough else 48 if data.n >= 500 and choice.shortfall > _SHORT else 32
 
 
 def _even_panels(choice: Choice, count: int) -> Array:

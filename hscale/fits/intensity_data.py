@@ -117,7 +117,7 @@ class IntensityData:
             pairs = zip(cells, sample.points.T, strict=True)
             found = [recordings.from_bins(edge, x, sample.ties) for edge, x in pairs]
         elif survey.mass:
-            found = [recordings.detect(column, sample.ties) for column in sample.points.T]
+            found = [recordings.detect(*axis) for axis in sample.marginals]
             tempering = survey.effective_count / survey.mass / recordings.dispersion(sample, found)
 
         panels = 1 << (panel_count(survey.count, d) - 1).bit_length()

@@ -152,11 +152,7 @@ class Learned:
         if behind > point.freedom.sum():
             return cls(design, point, None)
         # A larger basis may add to the evidence, but a finer rule only takes away.
-        return cls(
-            design,
-            point,
-            _resized(design, point, True) if behind > 1 else _successor(design, point, True),
-        )
+        return cls(design, point, (_resized if behind > 1 else _successor)(design, point, True))
 
     @cached_property
     def _cases(self) -> list[tuple[Laplace, float]]:

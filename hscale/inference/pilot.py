@@ -163,11 +163,16 @@ class Pilot:
         excess = (self.masses - counts) @ effects
         return excess / np.sqrt(variance), excess / (total + 0.1) / self.n
 
-    def mixture(self, normal: Fitted[NormalMixture]) -> Fitted[NormalMixture]:
-        """The normal mixture with the best evidence, found by adding one component at a time."""
+    def mixture(self, normal: Fitted[NormalMixture], rival: float) -> Fitted[NormalMixture]:
+        """The normal mixture with the best evidence, found by adding one component at a time.
+
+        It gives up if three components are still well short of a `rival` family's log evidence.
+        """
         best = current = normal
         best_evidence, failures = best.log_evidence, 0
-        while len(current.family.parameters) < 3 * _MOST_COMPONENTS:
+        for count in range(1, _MOST_COMPONENTS):
+            if count >= 3 and best_evidence < rival - 10:
+                break
             starts, promise = self._additions(current.family)
             # A misfit this slight cannot pay for three more parameters.
             if promise < 7 or (failures and promise < 12):

@@ -48,7 +48,7 @@ class NodalBasis:
         """For each edge of equal cells: the node that it cuts, and that node's share beyond it."""
         nodes = np.maximum.accumulate(self.nodes.clip(0, 1))
         middles = (nodes[1:] + nodes[:-1]) / 2
-        ends = 2 * nodes[[0, -1]] - middles[[0, -1]] if len(middles) else nodes + [-0.5, 0.5]
+        ends = 2 * nodes[[0, -1]] - middles[[0, -1]] if len(middles) else np.add(nodes, [-0.5, 0.5])
         edges = np.concatenate([ends[:1], middles, ends[1:]])
         where = np.interp(np.arange(cells + 1) / cells, edges, np.arange(len(edges)))
         where[0], where[-1] = 0, len(nodes)
