@@ -51,6 +51,12 @@ def test_containers_do_not_matter(name):
         assert np.array_equal(held, before)
 
 
+def test_a_signal_takes_the_name_of_its_series():
+    for y in (pd.Series(X, name="depth"), pl.Series("depth", X)):
+        assert FUNCTIONS["signal"](y).name == "depth"
+    assert FUNCTIONS["signal"](pl.Series(X)).name == "signal"
+
+
 def test_gaps_however_marked():
     y = np.where(X > 55, np.nan, X)
     expected = FUNCTIONS["signal"](y).draws(40)
@@ -86,6 +92,7 @@ def test_dates_however_held():
         np.testing.assert_allclose(FUNCTIONS["density"](held).draws(held[:3]), expected, rtol=1e-6)
 
 
+MONTHS = pd.period_range("2020-01", periods=80, freq="M")
 BAD = [
     (lambda: hs.fit_density([1, np.nan, 2]), "x.*NaN"),
     (lambda: hs.fit_density(np.ma.array(X, mask=X > 55)), "x.*(NaN|masked)"),
@@ -93,6 +100,13 @@ BAD = [
     (lambda: hs.fit_density([3, 3, 3]), "x.*spread"),
     (lambda: hs.fit_density(XY.T), "x.*transpose"),
     (lambda: hs.fit_density(["a", "b"]), "x.*text"),
+    (lambda: hs.fit_density(shapely.points(XY)), r"x .*Shapely.*get_coordinates\(x\)"),
+    (lambda: hs.fit_density(shapely.multipoints(XY)), "x .*Shapely"),
+    (lambda: hs.fit_intensity(list(shapely.points(XY)), SQUARE), "points .*Shapely"),
+    (lambda: hs.fit_density(MONTHS), "x .*Periods.*to_timestamp"),
+    (lambda: hs.fit_density([pd.NaT, *MONTHS]), "x .*Periods"),
+    (lambda: hs.fit_intensity(pd.DataFrame({"a": MONTHS}), (0, 1)), "points .*Periods"),
+    (lambda: hs.fit_signal(pd.Series(MONTHS), X), "t .*Periods"),
     (lambda: hs.fit_density(X, (0, 50)), "x.*outside"),
     (lambda: hs.fit_density(X, (5, 5)), "bounds"),
     (lambda: hs.fit_density(X, periodic=True), "bounds.*periodic"),

@@ -42,3 +42,19 @@ def test_names_stay_text(kind, d, rng):
         figure.draw_without_rendering()  # none of the names is valid as mathematics
         assert any(NAMES[0] in text.get_text() for text in figure.findobj(Text))
         plt.close(figure)
+
+
+def test_samples_of_the_wrong_shape_are_named_before_a_figure_opens(rng):
+    t, y = np.arange(30.0), rng.normal(size=30)
+    fit, before = hs.fit_signal(t, y, **FEW), plt.get_fignums()
+    for data, message in [
+        (y, r"data must be a pair \(t, y\).*\(30,\)"),
+        (np.c_[t, y], r"data must be a pair.*\(30, 2\)"),
+        (pd.DataFrame({"t": t, "y": y}), "data must be a pair.*DataFrame"),
+        ((t, y, y), "data must be a pair"),
+        ((t, y[1:]), r"data .* 30 values of t.*\(29,\)"),
+        ((t, np.c_[y, y]), r"data .* 30 values of t.*\(30, 2\)"),
+    ]:
+        with pytest.raises((TypeError, ValueError), match=message):
+            fit.plot(data=data)
+    assert plt.get_fignums() == before

@@ -99,6 +99,7 @@ def as_array(argument: str, values: Any) -> Array:
     if array.dtype.kind != "O" or not array.size:
         return array
     first = next((v for v in array.flat if v is not None), None)
+    _refuse_extents(argument, array)
     for kinds, dtype in [
         (datetime.date | np.datetime64, "datetime64[us]"),
         (datetime.timedelta | np.timedelta64, "timedelta64[us]"),
@@ -106,6 +107,21 @@ def as_array(argument: str, values: Any) -> Array:
         if all(v is None or isinstance(v, kinds) for v in array.flat) and first is not None:
             return np.array([_in_utc(v) for v in array.flat], dtype).reshape(array.shape)
     return array
+
+
+def _refuse_extents(argument: str, array: Array) -> None:
+    """Say how to get coordinates from objects that only stand for them."""
+    for kind in set(map(type, array.flat)):
+        if hasattr(kind, "geom_type"):
+            raise TypeError(
+                f"{argument} must hold coordinates, not Shapely geometries; for points, pass "
+                f"shapely.get_coordinates({argument})"
+            )
+        if kind.__name__ == "Period":
+            raise TypeError(
+                f"{argument} must hold dates, not pandas Periods, which are spans of time; convert "
+                "them with .to_timestamp(), or .dt.to_timestamp() for a Series"
+            )
 
 
 def _in_utc(moment: Any) -> Any:

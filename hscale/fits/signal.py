@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hscale import checks
-from hscale.blocks import is_dask
+from hscale.blocks import is_array, is_dask
 from hscale.checks import Array, Seed
 from hscale.domains.axes import Carrier
 from hscale.domains.columns import as_array, read_points
@@ -58,13 +58,26 @@ class SignalFit(Fit):
         """
         from hscale.fits.pictures import plot_function_and_slope
 
+        samples = self._samples(data) if data is not None and len(self.names) == 1 else None
         figure = plot_function_and_slope(self.signal, checks.probability("level", level))
-        if data is not None and len(self.names) == 1:
-            t = self.view.columns[0].for_plot(
-                read_points("data", data[0], self.view.columns)[0][:, 0]
-            )
-            figure.axes[0].plot(t, checks.floats("data", data[1]), ".", c="0.55", ms=3, zorder=1)
+        if samples is not None:
+            figure.axes[0].plot(*samples, ".", c="0.55", ms=3, zorder=1)
         return figure
+
+    def _samples(self, data: Any) -> tuple[Array, Array]:
+        """The `data` argument of `plot`, as Matplotlib takes it."""
+        shape = getattr(data, "shape", (len(data),) if isinstance(data, list | tuple) else ())
+        if not isinstance(data, list | tuple | np.ndarray) or shape[:1] != (2,):
+            given = type(data).__name__ + f" of shape {shape}" * bool(shape)
+            raise TypeError(f"data must be a pair (t, y) of coordinates and samples, not {given}")
+        t = read_points("data[0]", data[0], self.view.columns)[0][:, 0]
+        y = checks.floats("data[1]", data[1])
+        if np.atleast_1d(y).shape not in [t.shape, (len(t), 1)]:
+            raise ValueError(
+                f"data must be (t, y) with one y for each of the {len(t)} values of t, "
+                f"not y of shape {y.shape}"
+            )
+        return self.view.columns[0].for_plot(t), y
 
     def _exported(self) -> Exported:
         # A noise that was given is a constant, which has no R-hat.
@@ -138,7 +151,7 @@ def fit_signal(
     if y is None:
         raise TypeError("y is missing: give the samples")
     name = getattr(y, "name", None)
-    name = "signal" if name in (None, "") or hasattr(y, "rechunk") else str(name)
+    name = "signal" if name in (None, "") or (is_dask(y) and is_array(y)) else str(name)
     if noise is not None and weights is not None:
         raise ValueError("noise and weights both give the samples' precisions; give one of them")
     if isinstance(y, list | tuple):
