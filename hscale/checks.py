@@ -35,11 +35,18 @@ def instance(name: str, value: Any, *kinds: type) -> None:
         raise TypeError(f"{name} must be a {wanted}, not {type(value).__name__}")
 
 
+def _is_finite(name: str, value: Any) -> bool:
+    try:
+        return math.isfinite(value)
+    except OverflowError:
+        raise OverflowError(f"{name} is too large for floating point") from None
+
+
 def integer(name: str, value: Any, least: int = 1) -> int:
     """A whole number that is at least `least`. 1e6 counts as one."""
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise TypeError(f"{name} must be an integer, not {type(value).__name__}")
-    if not (math.isfinite(value) and value == math.floor(value) and float(value) >= least):
+    if not (_is_finite(name, value) and value == math.floor(value) and float(value) >= least):
         raise ValueError(f"{name} must be an integer of at least {least}, not {value}")
     return operator.index(math.floor(value))
 
@@ -50,7 +57,7 @@ def real(name: str, value: Any) -> float:
         value = value[()]
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise TypeError(f"{name} must be a number, not {type(value).__name__}")
-    if not math.isfinite(value):
+    if not _is_finite(name, value):
         raise ValueError(f"{name} must be finite, not {value}")
     return float(value)
 
@@ -98,6 +105,15 @@ def finite(name: str, values: ArrayLike) -> Array:
     return array
 
 
+def moderate(name: str, array: Array) -> Array:
+    """Finite coefficients that are small enough to be weighted, squared and summed."""
+    if (top := np.abs(array).max(initial=0)) > 1e100:
+        raise OverflowError(
+            f"{name} is too large: it reaches {top:.3g}, and beyond 1e100 its norms may overflow"
+        )
+    return array
+
+
 def as_points(name: str, array: Array, d: int) -> tuple[Array, tuple[int, ...]]:
     """Points as a contiguous (m, d) array, and the shape of one value at each of them."""
     if d == 1:
@@ -113,11 +129,12 @@ def as_points(name: str, array: Array, d: int) -> tuple[Array, tuple[int, ...]]:
 
 def derivative_order(derivative: Any, d: int) -> Order:
     """A derivative as one order for each axis."""
-    if np.ndim(derivative) == 0:
+    shape = np.array(derivative, object).shape
+    if not shape:
         order = integer("derivative", derivative, 0)
         if d == 1 or order == 0:
             return (order,) * d
-    elif np.shape(derivative) == (d,):
+    elif shape == (d,):
         return tuple(integer("derivative", order, 0) for order in derivative)
     raise ValueError(
         f"derivative must give one order for each of the {d} axes, such as "
@@ -125,9 +142,9 @@ def derivative_order(derivative: Any, d: int) -> Order:
     )
 
 
-def generator(rng: Seed) -> np.random.Generator:
+def generator(rng: Seed, name: str = "rng") -> np.random.Generator:
     """The generator for an `rng` argument."""
     try:
         return np.random.default_rng(rng)
     except (TypeError, ValueError) as error:
-        raise type(error)(f"rng must be a seed, a Generator or None: {error}") from None
+        raise type(error)(f"{name} must be a seed, a Generator or None: {error}") from None

@@ -179,16 +179,18 @@ class SobolevIntersection(Intersection):
             return 0.0
         # Half a difference of members lies in both ellipsoids about 0, so in each mixture of them.
         weights, first = np.unique(self.ball._weights, return_index=True)
-        weak = (weights / self.radius) ** 2
-        strong = (log_sobolev_weights(self.scale, self.gamma, 1)[first] / self.bound) ** 2
+        # The squared weights are kept as logs, since the radius or the bound may be tiny.
+        weak = 2 * (np.log(weights) - math.log(self.radius))
+        strong = np.log(log_sobolev_weights(self.scale, self.gamma, 1)[first])
+        strong = 2 * (strong - math.log(self.bound))
         # A mixture's least weight is concave in the mixing share, so bisect on its slope.
-        low, high = -200.0, 200.0
-        for _ in range(40):
-            odds = math.exp(middle := (low + high) / 2)
-            mixed = (weak + odds * strong) / (1 + odds)
+        low, high = -3000.0, 3000.0  # log odds
+        for _ in range(44):
+            middle = (low + high) / 2
+            mixed = np.logaddexp(weak, middle + strong) - np.logaddexp(0, middle)
             k = mixed.argmin()
             low, high = (middle, high) if strong[k] > weak[k] else (low, middle)
-        return 2 / math.sqrt(mixed[k])
+        return 2 * math.exp(-mixed[k] / 2)
 
 
 def answer(inside: Any) -> Any:

@@ -67,6 +67,7 @@ class ConvolutionBand:
         from scipy import fft
 
         rows, stack = self.scale.rows(c)
+        checks.moderate("c", rows)
         checks.check_memory(4 * len(rows) * len(self.x), f"{len(rows)} series", "ask in parts")
         nodes, axes = self._grid.nodes, tuple(range(1, self.scale.d + 1))
         spectrum = fft.rfftn(self._grid.synthesize(rows).reshape(-1, *nodes), axes=axes)

@@ -75,7 +75,7 @@ def quantile(values: Array, p: float) -> float:
 
     NumPy's default rule falls short of that by about 1 / len(values), which coverage would show.
     """
-    needed = int(np.ceil(1 / min(p, 1 - p) - 1 - 1e-9))
+    needed = int(np.ceil(1 / max(min(p, 1 - p), 1e-16) - 1 - 1e-9))
     if len(values) < needed:
         raise ValueError(f"level needs at least {needed} posterior draws, not {len(values)}")
     return float(np.quantile(values, p, method="weibull"))

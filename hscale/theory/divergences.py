@@ -14,6 +14,7 @@ from hscale.runtime import progress_bar
 from hscale.scales import Scale
 from hscale.scales.basis import mesh
 from hscale.scales.rules import gauss_panels
+from hscale.theory.truths import check_truth
 
 _AGREEMENT = 1e-4  # relative, between a rule and the next: wavelets' derivatives are barely smooth
 _MOST_NODES = 2**23
@@ -55,17 +56,13 @@ def _integrate(scale: Scale, integrand: Integrand, c: ArrayLike) -> Array:
     return totals.reshape(stack)[()]
 
 
-def _truth(model: Model, c0: ArrayLike) -> Array:
-    checks.instance("model", model, Model)
-    return model.scale.single(c0, "c0").reshape(model.scale.shape)
-
-
 def _logarithm(model: Model, c: ArrayLike) -> Array:
     """The coefficients of log f for a density, which are c's less M(θ) in the constant."""
     rows, stack = model.scale.rows(c)
-    rows = rows.copy()
+    rows = checks.moderate("c", rows).copy()
     if isinstance(model, DensityModel):
-        rows[:, 0] -= np.ravel(model.log_partition(c))
+        rows[:, 0] = 0  # a large constant would cancel in M(θ), and take its digits along
+        rows[:, 0] = -model.log_partition(rows.reshape(-1, *model.scale.shape))
     return rows.reshape(stack + model.scale.shape)
 
 
@@ -90,9 +87,9 @@ def hellinger(model: Model, c: ArrayLike, c0: ArrayLike) -> Array:
     >>> print(hs.hellinger(model, [np.log(4)], [0.0]).round(4))  # √(2 − 2 exp(−1/2))
     0.8871
     """
-    truth = _truth(model, c0)
+    truth = check_truth("c0", model, c0)
     rows, stack = model.scale.rows(c)
-    series = rows.reshape(-1, *truth.shape)
+    series = checks.moderate("c", rows).reshape(-1, *truth.shape)
     if isinstance(model, WhiteNoiseModel):
         gap = model.kl(series, truth) / 4
     else:  # one call, so that one quadrature rule's error cancels in the differences
@@ -114,11 +111,14 @@ def fisher_divergence(model: Model, c: ArrayLike, c0: ArrayLike) -> Array:
     >>> print(hs.fisher_divergence(model, [0, 1], [0, 0]).round(4))  # π²
     9.8696
     """
-    truth, scale = _logarithm(model, _truth(model, c0)), model.scale
+    truth, scale = _logarithm(model, check_truth("c0", model, c0)), model.scale
+    checks.moderate("c", scale.rows(c)[0])
 
     def integrand(series: Array, x: Array) -> Array:
         weight = 1 if isinstance(model, WhiteNoiseModel) else np.exp(scale.evaluate(truth, x))
-        gradient = [scale.evaluate(series - truth, x, tuple(m)) for m in np.eye(scale.d, dtype=int)]
+        gaps = series - truth
+        gaps.reshape(len(gaps), -1)[:, 0] = 0  # a wavelet constant's slope is rounding noise
+        gradient = [scale.evaluate(gaps, x, tuple(m)) for m in np.eye(scale.d, dtype=int)]
         return weight * np.square(gradient).sum(axis=0)
 
     return _integrate(scale, integrand, c)
@@ -138,7 +138,7 @@ def derivative_error(
     >>> print(hs.derivative_error(model, [np.log(4)], [0.0]).round(4))
     3.0
     """
-    truth = _logarithm(model, _truth(model, c0))
+    truth = _logarithm(model, check_truth("c0", model, c0))
     order = checks.derivative_order(derivative, model.scale.d)
     if sum(order) > 12:
         raise ValueError(f"derivative must be of total order 12 or less, not {derivative}")

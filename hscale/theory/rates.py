@@ -59,7 +59,8 @@ def single_geometry_rate(beta: float, s: float, d: int) -> float:
     >>> hs.single_geometry_rate(beta=2, s=1, d=1)
     0.1
     """
-    rate = contraction_rate(checks.positive("beta", beta), beta, s, d)
+    beta, s, d = checks.positive("beta", beta), checks.real("s", s), checks.integer("d", d)
+    rate = contraction_rate(beta, beta, s, d)
     if s <= d / 2:
         raise ValueError(f"s must exceed d/2 = {d / 2:g} for the single-geometry rate, not {s}")
     return rate - (s - d / 2) / (2 * beta + d)

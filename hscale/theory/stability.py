@@ -23,8 +23,8 @@ _FEWEST = 50  # pairs of draws in the ball
 
 def _covariance_bound(model: Model, prior: GaussianPrior, n: float, c0: float) -> Array:
     """The diagonal 1 / (n c₀ + 1/sd²) of the operator C_n in (80)."""
-    variances = free_sd(model, prior) ** 2
-    return variances / (1 + n * c0 * variances)
+    with np.errstate(divide="ignore", over="ignore"):  # a fixed coefficient has no variance
+        return 1 / (n * c0 + 1 / free_sd(model, prior) ** 2)
 
 
 def poincare_constant(
@@ -52,10 +52,12 @@ def poincare_constant(
     0.01
     """
     check_pair(model, prior)
-    if checks.real("c0", c0) < 0:
+    n, c0, q = checks.positive("n", n), checks.real("c0", c0), checks.real("q", q)
+    if c0 < 0:
         raise ValueError(f"c0 must not be negative, not {c0}")
-    diagonal = _covariance_bound(model, prior, checks.positive("n", n), c0)
-    if not 0 <= checks.real("q", q) <= (top := prior.alpha + model.scale.d / 2):
+    diagonal = _covariance_bound(model, prior, n, c0)
+    top = prior.alpha + model.scale.d / 2
+    if not 0 <= q <= top:
         raise ValueError(f"q must lie from 0 to alpha + d/2 = {top:g}, not {q}")
     with np.errstate(divide="ignore"):
         logs = 2 * q * np.log(model.scale.eigenvalues.ravel()) + np.log(diagonal)
@@ -102,9 +104,11 @@ def _largest_variance(rows: Array) -> float:
         basis = np.vstack(steps)
         return vectors[:, np.argmax((vectors.T @ basis @ part.T).var(axis=1))] @ basis
 
-    first, second = np.array_split(rows - rows.mean(axis=0), 2)
-    size = max(float(np.vdot(first, first)), 1e-300)
-    return float(np.var(second @ leading(first)) + np.var(first @ leading(second))) / 2
+    if not (unit := float(np.ptp(rows, axis=0).max())):  # the prior fixes every coefficient
+        return 0.0
+    first, second = np.array_split((rows - rows.mean(axis=0)) / unit, 2)
+    size = float(np.vdot(first, first))
+    return unit**2 * float(np.var(second @ leading(first)) + np.var(first @ leading(second))) / 2
 
 
 @serial_blas

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from hscale import checks
 from hscale.checks import Array, Seed
-from hscale.models import DensityModel, Model
+from hscale.models import DensityModel, Model, PoissonModel
 from hscale.priors import check_scale
 from hscale.scales.scale import Scale, frozen
 
@@ -61,12 +61,24 @@ def smoothness(truth: Truth | ArrayLike) -> float:
     return truth.beta if isinstance(truth, Truth) else math.inf
 
 
+def check_truth(name: str, model: Model, c0: ArrayLike) -> Array:
+    """One series on the model's scale, whose norms and intensity do not overflow."""
+    checks.instance("model", model, Model)
+    c0 = checks.moderate(name, model.scale.single(c0, name)).reshape(model.scale.shape)
+    if isinstance(model, PoissonModel):
+        try:
+            model.log_partition(c0)
+        except OverflowError:
+            raise OverflowError(f"{name} is too large: its intensity exp(θ₀) overflows") from None
+    return c0
+
+
 def true_coefficients(model: Model, truth: Truth | ArrayLike) -> Array:
     """A `truth` argument on the model's scale, without the constant if that is not identified."""
     checks.instance("model", model, Model)
     if isinstance(truth, Truth) and truth.scale != model.scale:
         raise ValueError(f"truth is on another scale: {truth.scale}, not {model.scale}")
-    c = model.scale.single(truth, "truth").copy()
+    c = check_truth("truth", model, truth).flatten()
     if isinstance(model, DensityModel):
         if len(c) == 1:
             raise ValueError(
