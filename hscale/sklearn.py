@@ -95,4 +95,4 @@ class BayesianDensity(DensityMixin, BaseEstimator):
 def _generator(random_state: Any) -> np.random.Generator:
     if isinstance(random_state, np.random.RandomState):  # it cannot spawn the chains' streams
         random_state = random_state.randint(2**31, size=4)
-    return checks.generator(random_state)
+    return checks.generator(random_state, "random_state")

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from hscale.checks import Array
-from hscale.domains.columns import Column, as_array
+from hscale.domains.columns import Column
 
 FARTHEST = 1e50  # in y, so that its fourth power does not overflow
 
@@ -106,10 +106,13 @@ def read_box(argument: str, box: Any, columns: Sequence[Column], finite: bool) -
     for axis, (column, pair) in enumerate(zip(columns, box, strict=True)):
         for side, limit in enumerate(() if pair is None else pair):
             if limit is not None:
-                limits[side, axis] = column.numbers(argument, as_array(argument, [limit]))[0]
+                number = column.numbers(argument, [limit])
+                if number.size != 1:
+                    raise ValueError(f"{argument} must be {wanted}, not {box!r}")
+                limits[side, axis] = number.item()
         low, high = limits[:, axis]
         text = f"({column.text(low)}, {column.text(high)}) for {column.name!r}"
-        if np.isnan([low, high]).any() or (finite and not np.isfinite(high / 2 - low / 2)):
+        if np.isnan([low, high]).any() or (finite and not np.isfinite([low, high]).all()):
             raise ValueError(f"{argument} must have finite limits, not {text}")
         if not low < high:
             fault = "zero width" if low == high else "its low end above its high end"

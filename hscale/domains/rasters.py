@@ -44,7 +44,10 @@ class Raster:
 
     def __init__(self, values: ArrayLike, axes: Sequence[Any], categorical: bool = False) -> None:
         array = as_array("values", values)
-        if array.ndim == 1 and len(axes) and axes[0] is not None and np.ndim(axes[0]) == 0:
+        if not np.iterable(axes):
+            raise TypeError(f"axes must list the pixels' centres on each axis, not be {axes!r}")
+        first = next(iter(axes), None)
+        if array.ndim == 1 and first is not None and not as_array("axes", first).ndim:
             axes = [axes]
         self.axes = tuple(None if axis is None else as_array("axes", axis) for axis in axes)
         shape = tuple(axis.size for axis in self.axes if axis is not None)

@@ -92,6 +92,8 @@ def _extra(name: str, where: str, values: Array) -> Array:
     values = checks.finite(name + where, values)
     if (values < 0).any():
         raise ValueError(f"{name} must not be negative, but has {values.min()}")
+    if name == "counts" and (values > 1e100).any():
+        raise ValueError(f"counts must be at most 1e100, not {values.max():g}")
     if name == "counts" and (np.abs(values - np.round(values)) > 1e-6).any():
         raise ValueError(
             "counts must be whole numbers of observations; for relative weights use weights="

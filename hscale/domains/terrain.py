@@ -1,6 +1,5 @@
 """A point pattern's window: its shape, exposure and covariates."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -39,7 +38,7 @@ class Terrain:
         effort, layer = 1.0, None
         if callable(exposure) or isinstance(exposure, Raster):
             layer = read_layer("exposure", exposure, window, columns)
-        elif np.ndim(exposure):
+        elif isinstance(exposure, list | tuple) or np.ndim(exposure):
             raise TypeError("exposure must be a number, a function or an hs.Raster, not an array")
         elif exposure is not None:
             effort = checks.positive("exposure", exposure)
@@ -137,9 +136,12 @@ class Terrain:
             ]
         )
         sds = np.sqrt(covariance.reshape(len(terms), len(terms)).diagonal())
+        if not np.isfinite(sds).all():
+            term = terms[np.isfinite(sds).argmin()]
+            raise ValueError(f"covariates has {term!r}, which is too large; rescale it")
         correlation = covariance / np.outer(sds, sds).clip(1e-300)
         for count, (term, mean, sd) in enumerate(zip(terms, means, sds, strict=True), 1):
-            if not math.isfinite(sd) or sd <= 1e-12 * abs(mean):
+            if sd <= 1e-12 * abs(mean):
                 raise ValueError(f"covariates has {term!r}, which is constant over the window")
             if np.linalg.eigvalsh(correlation[:count, :count])[0] < 1e-10:
                 raise ValueError(

@@ -105,12 +105,12 @@ class DensityFit(Fit):
 
     def marginal(self, axes: int | str | Sequence[int | str]) -> RandomFunction:
         """The density of one or two of the coordinates, given by name or position."""
-        given = [axes] if isinstance(axes, int | np.integer | str) else list(axes)
+        given: list[Any] = list(axes) if np.iterable(axes) and not isinstance(axes, str) else [axes]
         known: dict[Any, int] = {
             **dict(enumerate(range(len(self.names)))),
             **{n: i for i, n in enumerate(self.names)},
         }
-        if not given or any(axis not in known for axis in given):
+        if not given or not all(np.isscalar(axis) and axis in known for axis in given):
             raise ValueError(f"axes must be among {self.names} or their positions, not {axes!r}")
         kept = [known[axis] for axis in given]
         if kept == list(range(len(self.names))):
@@ -135,7 +135,7 @@ class DensityFit(Fit):
 
         def values(x: Array) -> Array:
             result = checks.finite("function's result", call(function, x, self.view.columns))
-            if result.shape[:1] != (len(x),):
+            if result.shape[:1] != (len(x),) or not result.size:
                 raise ValueError(
                     f"function must return a value for each of {len(x)} points, not {result.shape}"
                 )
@@ -156,7 +156,8 @@ class DensityFit(Fit):
         """
         frame = self.field.frame
         pieces = frame.wrap_box(*read_box("box", box, self.view.columns, False))
-        jumps = ((np.vstack(pieces) - frame.centre) * frame.matrix.diagonal()).T
+        with np.errstate(over="ignore"):  # a limit that far out is as good as none
+            jumps = ((np.vstack(pieces) - frame.centre) * frame.matrix.diagonal()).T
 
         def inside(x: Array) -> Array:
             within = [((low <= x) & (x <= high)).all(axis=1) for low, high in pieces]
@@ -177,7 +178,12 @@ class DensityFit(Fit):
         def prepare(edges: Sequence[Array]) -> Callable[[Array], Array]:
             nodes, weights = self._distribution.rule(edges)
             x = natural_points(self.field.frame.restore(mesh(nodes)), self.view.columns)
-            return lambda theta: np.array([function(x, weights, f) for f in exp_in_place(theta)])
+
+            def values(theta: Array) -> Array:
+                results: list[Any] = [function(x, weights, f) for f in exp_in_place(theta)]
+                return checks.finite("function's result", results)
+
+            return values
 
         return self._distribution.reduce(prepare)
 

@@ -42,6 +42,8 @@ def to_arviz(fit: "Fit", points: Any) -> "DataTree":
     """See `Fit.to_arviz`."""
     exported, columns = fit._exported(), fit.view.columns
     x = fit._landmarks() if points is None else read_points("points", points, columns)[0]
+    if not len(x):
+        raise ValueError("points is empty; give at least one, or None for the default landmarks")
     name = exported.name
     draws = {name: exported.function.draws(natural_points(x, columns)), **exported.numbers}
     labels = {"column": fit.names}

@@ -140,6 +140,7 @@ class IntensityFit(Fit):
     def simulate(self, size: int | None = None, rng: Seed = None) -> Any:
         """The points of one new replicate from the posterior predictive, or a list of `size`."""
         count = 1 if size is None else checks.integer("size", size, 0)
+        checks.check_memory(40 * count, f"size={size}", "ask for fewer")
         patterns = Counts(self.field, self.terrain).patterns(count, checks.generator(rng))
         natural = list(map(partial(natural_points, columns=self.view.columns), patterns))
         return natural[0] if size is None else natural

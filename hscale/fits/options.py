@@ -41,8 +41,8 @@ class Options:
         """Check the arguments of a fit in d dimensions."""
         if not isinstance(basis, str) or basis not in BASES:
             raise ValueError(f"basis must be one of {BASES}, not {basis!r}")
-        if alpha is not None and checks.positive("alpha", alpha) > 100:
-            raise ValueError(f"alpha must be at most 100, not {alpha}")
+        if alpha is not None and not 1e-6 <= checks.positive("alpha", alpha) <= 100:
+            raise ValueError(f"alpha must be at least 1e-6 and at most 100, not {alpha}")
         draws = _DEFAULT_DRAWS[d - 1] if draws is None else checks.integer("draws", draws)
         checks.check_memory(draws * (200, 600, 2000)[d - 1], f"draws={draws}", "ask for fewer")
         thread_count(threads)

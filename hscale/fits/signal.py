@@ -156,6 +156,8 @@ def fit_signal(
         raise ValueError("noise and weights both give the samples' precisions; give one of them")
     if isinstance(y, list | tuple):
         y = as_array("y", y)
+    if isinstance(noise, list | tuple):
+        noise = as_array("noise", noise)
     extras = {
         "y": y,
         "counts": counts,
