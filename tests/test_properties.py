@@ -3,54 +3,14 @@
 from contextlib import suppress
 
 import numpy as np
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 from numpy.testing import assert_allclose, assert_array_equal
+from strategies import REFUSALS, awkward, numbers, point_models, positives, scales, seeded, shapes
 
 import hscale as hs
 from hscale import kernels, reference
-
-seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)
-REFUSALS = (TypeError, ValueError, OverflowError)
-EXTREMES = [0, 1, -1, 0.5, 5e-324, 1e-300, 1e-17, 1 - 1e-16, 710, -750, 1e18, 1e160, -1.7e308]
-numbers = st.sampled_from([*EXTREMES, np.nan, np.inf, -np.inf])
-positives = st.sampled_from([1e-300, 1e-8, 0.01, 0.5, 1, 30, 1e8, 1e300])
-shapes = arrays.array_shapes(max_dims=3, max_side=6) | st.tuples(st.integers(1, 70))
-scales = st.one_of(
-    st.builds(hs.CosineScale, shapes),
-    st.builds(hs.FourierScale, shapes),
-    st.builds(hs.WaveletScale, shapes, st.integers(2, 4), st.booleans()),
-)
-point_models = st.sampled_from([hs.DensityModel, hs.PoissonModel])
-
-
-def unaligned(array):
-    copy = np.empty(array.nbytes + 1, np.uint8)[1:].view(array.dtype).reshape(array.shape)
-    copy[...] = array
-    return copy
-
-
-LAYOUTS = [
-    np.array,
-    np.asfortranarray,
-    unaligned,
-    lambda a: np.flip(np.flip(a).copy()),
-    lambda a: np.stack([a, a], axis=-1)[..., 0],
-    lambda a: np.broadcast_to(a, a.shape),
-]
-
-
-@st.composite
-def awkward(draw, shape, extreme=False, stacks=((), (0,), (1,), (5,), (2, 3))):
-    """An array that ends in this shape, in any layout and real dtype."""
-    shape = draw(st.sampled_from(stacks)) + shape
-    array = np.random.default_rng(draw(st.integers(0, 9))).random(shape)
-    if extreme and array.size:
-        array.flat[draw(st.integers(0, array.size - 1)) :: draw(st.integers(1, 50))] = draw(numbers)
-    else:
-        array = array.astype(draw(st.sampled_from(["f8", "f8", ">f8", "f4", "f2", "i2", "?", "g"])))
-    return draw(st.sampled_from(LAYOUTS))(array)
 
 
 def assert_finite_or_refused(*calls):
