@@ -130,12 +130,11 @@ def as_points(name: str, array: Array, d: int) -> tuple[Array, tuple[int, ...]]:
 def derivative_order(derivative: Any, d: int) -> Order:
     """A derivative as one order for each axis."""
     shape = np.array(derivative, object).shape
-    if not shape:
-        order = integer("derivative", derivative, 0)
-        if d == 1 or order == 0:
-            return (order,) * d
-    elif shape == (d,):
-        return tuple(integer("derivative", order, 0) for order in derivative)
+    orders = tuple(integer("derivative", k, 0) for k in (derivative if shape else [derivative]))
+    if sum(orders) > 32:
+        raise ValueError(f"derivative must be of total order 32 or less, not {derivative}")
+    if shape == (d,) or (not shape and (d == 1 or orders == (0,))):
+        return orders if shape else orders * d
     raise ValueError(
         f"derivative must give one order for each of the {d} axes, such as "
         f"{(1,) + (0,) * (d - 1)}, not {derivative}"

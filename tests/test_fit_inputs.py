@@ -142,6 +142,7 @@ BAD = [
     (lambda: hs.fit_signal(None, XY), "t must list"),
     (lambda: hs.fit_signal(pd.DataFrame(XY), XY), "y must have shape"),
     (lambda: hs.fit_signal([X, [0, 1]], np.ones((80, 2)), noise=np.ones((2, 80))), "noise.*shape"),
+    (lambda: hs.fit_intensity(X, (-1e6, 1e6)), "window is .* times as wide"),
 ]
 
 

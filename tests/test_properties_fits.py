@@ -69,7 +69,7 @@ def density(**arguments):
 
 
 def intensity(**arguments):
-    return hs.fit_intensity(X[:20, 0], (0, 1), **FEW | arguments).intensity.band(0.4)
+    return hs.fit_intensity(X[:20, 0], **FEW | arguments).intensity.band(0.4)
 
 
 def drawn(method, **arguments):
@@ -103,7 +103,7 @@ CASES = {
     ),
     "fit_intensity": lambda p: (
         intensity,
-        {"exposure": 2.0, "counts": np.ones(20), "alpha": 2.0},
+        {"window": np.array([-1.0, 10.0]), "exposure": 2.0, "counts": np.ones(20), "alpha": 2.0},
         "points",
     ),
     "plot": lambda p: (partial(drawn, p.pick([p.fit(d=1), p.function(d=1)]).plot), {"level": 0.8}),
@@ -156,8 +156,8 @@ CASES = {
     "Raster": lambda p: (with_raster, {"values": X[:4, 1], "axes": np.linspace(0, 1, 4)}),
     "fit_signal": lambda p: (signal, {"t": X[:9, 0], "y": X[:9, 1], "alpha": 2.0}),
     "noise": lambda p: (
-        partial(signal, t=X[:9, 0], y=X[:9, 1]),
-        {"noise": p.pick([0.1, X[:9, 0]])},
+        partial(signal, t=X[:9, 0], alpha=2.0),
+        {"y": X[:9, 1], "noise": p.pick([0.1, X[:9, 0]])},
     ),
     "estimator.sample": lambda p: (
         p.fit("estimator").sample,

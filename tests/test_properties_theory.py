@@ -173,8 +173,8 @@ CASES = {
         "order",
     ),
     "log_sobolev_norm": lambda p: (
-        partial(hs.log_sobolev_norm, c=p.on().c, s=1.0),
-        {"scale": p.scale, "delta": 1.0},
+        hs.log_sobolev_norm,
+        {"scale": p.on().scale, "c": p.c, "s": 1.0, "delta": 1.0},
     ),
     "Truth": lambda p: (
         reading(hs.Truth, "coefficients"),
@@ -196,17 +196,18 @@ CASES = {
     ),
     "scale.synthesis": lambda p: (
         partial(lambda scale, **given: scale.synthesis(**given) @ p.c.ravel(), p.on().scale),
-        {"x": points(p)},
+        {"x": points(p), "derivative": 0},
+        "order",
     ),
     "scale.project": lambda p: (
         partial(lambda scale, function: scale.project(lambda x: function), p.on().scale),
         {"function": 1.0},
         "coefficients",
     ),
-    "model.simulate": lambda p: (partial(p.on().model.simulate, p.c), {"n": 5, "rng": 0}),
+    "model.simulate": lambda p: (p.on().model.simulate, {"c": p.c, "n": 5, "rng": 0}),
     "model.expected_statistic": lambda p: (
-        partial(p.on().model.expected_statistic, p.c),
-        {"n": p.n},
+        p.on().model.expected_statistic,
+        {"c": p.c, "n": p.n},
     ),
     "model.fisher": lambda p: (
         partial(lambda model, c: model.fisher(c) @ p.c.ravel(), p.on().model),

@@ -7,6 +7,7 @@ from scipy import signal, special, stats
 
 import hscale as hs
 from hscale import reference
+from hscale.inference.mode import find_mode
 from hscale.posterior.diagnostics import rhat_and_ess
 
 both_models = pytest.mark.parametrize("kind", [hs.DensityModel, hs.PoissonModel])
@@ -181,3 +182,14 @@ def test_log_posterior_and_its_gradient(kind, rng):
     differences = [(target(u + h)[0] - target(u - h)[0]) / 2e-6 for h in 1e-6 * np.eye(12)]
     assert_allclose(gradient, differences, atol=1e-6)
     assert target(1e200 * u)[0] == -np.inf
+
+
+def test_a_start_from_a_wild_mode_finds_the_same_mode():
+    scale = hs.CosineScale(200)
+    sd, modes = 3 / scale.eigenvalues**0.5, []
+    for oversampling in (1, 8):  # on the coarse rule θ spikes between the edge and the first node
+        model = hs.PoissonModel(scale, oversampling)
+        likelihood = model.likelihood(model.statistic(np.zeros(500)), next(model.quadratures()))
+        modes.append(find_mode(likelihood, sd / oversampling**2, tolerance=1e-9))
+    again = find_mode(likelihood, modes[1].sd, modes[0], tolerance=1e-9)
+    assert_allclose(again.u, modes[1].u, atol=1e-3)

@@ -85,6 +85,7 @@ class IntensityData:
     effect_sums: Array  # of the standardised columns over the points
     log_exposure: float  # summed over the points
     level: float  # the log of the constant intensity that matches the count
+    extent: float  # the largest share of a side that the points span, or 1 if they are too few
 
     @property
     def n(self) -> float:
@@ -141,4 +142,5 @@ class IntensityData:
             (totals.sums[1:] - survey.mass * means) / scales,
             totals.sums[0] + survey.mass * math.log(effort),
             math.log(survey.mass + 0.5 / tempering) - math.log(effort) - math.log(volume),
+            np.ptp(y, axis=0).max() if len(y) >= 10 else 1,
         )

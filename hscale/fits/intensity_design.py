@@ -179,6 +179,11 @@ def intensity_design(data: IntensityData, field: bool, options: Options) -> Inte
     )
     if not field:
         return design
+    if data.extent < 1e-4:
+        raise ValueError(
+            f"window is {1 / max(data.extent, 1e-300):.1g} times as wide as the points' range, so "
+            "no fit could resolve them; check that both are in the same units, or narrow it"
+        )
     first = min((64, 40, 20)[d - 1], max(4 * data.n ** (1 / (d + 1)), (32, 20, 12)[d - 1]))
     sizes = [int(min(options.first_size(first), limit)) for limit in design._limits(margins)]
     return replace(design, sizes=tuple(sizes))

@@ -218,16 +218,28 @@ def _resized(design: Design, laplace: Laplace, final: bool) -> Design | None:
     return replace(resized, generation=design.generation + 1, coarser=None)
 
 
+def _refined(design: Design, laplace: Laplace, final: bool) -> Design | None:
+    """The same with a finer rule, if it needs one."""
+    if design.finer is None:
+        return None
+    error = laplace_error(laplace.mode, laplace.factor, design.finer.problem.likelihood)
+    allowed = QUADRATURE_NATS[len(design.sizes) - 1] * (1 if final else 5)
+    return design.finer if error > allowed else None
+
+
 def _successor(design: Design, laplace: Laplace, final: bool) -> Design | None:
-    """The same, or else a design with a better rule."""
-    d = len(design.sizes)
-    if (resized := _resized(design, laplace, final)) or design.generation >= _MOST_GENERATIONS:
-        return resized
-    # In one dimension the carrier lays the rule out, so it is seldom grossly wrong.
-    if (final or d > 1 or laplace.phi[0] > 1) and design.finer is not None:
-        error = laplace_error(laplace.mode, laplace.factor, design.finer.problem.likelihood)
-        if error > QUADRATURE_NATS[d - 1] * (1 if final else 5):
-            return design.finer
+    """A design with a better truncation or rule."""
+    if design.generation >= _MOST_GENERATIONS:
+        return None
+    steps = [_resized]
+    if len(laplace.phi) and laplace.phi[0] > 1:
+        # θ may be spiking between the nodes, and then a larger basis would only make it worse.
+        steps.insert(0, _refined)
+    elif final or len(design.sizes) > 1:  # in one dimension the rule is seldom grossly wrong
+        steps.append(_refined)
+    for step in steps:
+        if better := step(design, laplace, final):
+            return better
     return design.revised(laplace) if final else None
 
 

@@ -30,8 +30,7 @@ class Hessian:
 
     def count_informed(self, threshold: float) -> int:
         """How many coefficients have this much information where the points are."""
-        concentration = self.curvature.typical_rate / self.curvature.count
-        return int(np.count_nonzero(self.information * concentration > threshold))
+        return int(np.count_nonzero(self.information * self.curvature.concentration > threshold))
 
     def informed(self, threshold: float, most: int) -> Array:
         """The sorted indices of up to `most` coefficients with the highest information above it."""

@@ -165,6 +165,7 @@ def surround(
     if not p:
         return [centre], np.ones(1)
     values, vectors = np.linalg.eigh(centre.derivatives[1])
+    values = np.maximum(values, centre.spectrum.spread.max() ** -2)  # true but for rounding
     steps = _simplex(p) @ (vectors / np.sqrt(values)) @ vectors.T
     nodes = [centre, *(_stepped(centre, step, tick) for step in steps)]
     if not weigh:

@@ -10,7 +10,7 @@ import numpy as np
 from hscale.checks import Array
 from hscale.inference.hessian import Factor, Hessian
 from hscale.inference.krylov import conjugate_gradients
-from hscale.models.likelihood import FEW, Likelihood
+from hscale.models.likelihood import FEW, Curvature, Likelihood
 
 _MOST_STEPS = 500
 
@@ -53,12 +53,7 @@ def find_mode(
     The search starts from the mode of a `near` problem, and with a `factor` that suits that one.
     """
     (free,) = sd.nonzero()
-    start, u = _flat_start(likelihood) if near is None else near.c, np.zeros(len(sd))
-    u[free] = start[free] / sd[free]
-    if near is not None and near.likelihood is likelihood and not start[sd == 0].any():
-        curvature = near.hessian.curvature
-    else:
-        curvature = likelihood.expand(sd * u)
+    u, curvature = _start(likelihood, sd, near)
     value, decrement = curvature.value - u @ u / 2, math.inf
     for _ in range(_MOST_STEPS):
         hessian, gradient = Hessian(curvature, sd), sd * curvature.gradient - u
@@ -99,10 +94,17 @@ def find_mode(
     )
 
 
-def _flat_start(likelihood: Likelihood) -> Array:
-    """A constant θ that matches the number of points."""
-    c = np.zeros(len(likelihood.sums))
-    if not likelihood.normalised:
-        log_volume = likelihood.quadrature.log_integral(c[None])[0]
-        c[0] = math.log(max(likelihood.sums[0], 0.5) / likelihood.n) - log_volume
-    return c
+def _start(likelihood: Likelihood, sd: Array, near: Mode | None) -> tuple[Array, Curvature]:
+    """u and the expansion there: at the nearby mode, unless a constant θ is more probable."""
+
+    def whitened(c: Array) -> Array:
+        return np.divide(c, sd, out=np.zeros(len(sd)), where=sd > 0)
+
+    flat, flat_value = whitened(likelihood.flat[0]), likelihood.flat[1]
+    if near is not None:
+        u = whitened(near.c)
+        same = near.likelihood is likelihood and np.count_nonzero(u) == np.count_nonzero(near.c)
+        curvature = near.hessian.curvature if same else likelihood.expand(sd * u)
+        if curvature.value - u @ u / 2 > flat_value - flat @ flat / 2 - 1:
+            return u, curvature
+    return flat, likelihood.expand(sd * flat)

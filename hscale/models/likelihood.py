@@ -33,6 +33,15 @@ class Likelihood:
         with np.errstate(over="ignore"):
             return self.n * (log_mass if self.normalised else np.exp(log_mass))
 
+    @cached_property
+    def flat(self) -> tuple[Array, float]:
+        """The coefficients of a constant θ that suits the number of points, and the value there."""
+        c = np.zeros(len(self.sums))
+        log_volume = self.quadrature.log_integral(c[None])[0]
+        if not self.normalised:
+            c[0] = math.log(max(self.sums[0], 0.5) / self.n) - log_volume
+        return c, float(c @ self.sums - self.partition(log_volume + c[0]))
+
     def expand(self, c: Array) -> "Curvature":
         """The second-order expansion at c."""
         return Curvature(self, c)
@@ -74,14 +83,19 @@ class Curvature:
         return np.maximum(masses, 0)
 
     @cached_property
-    def typical_rate(self) -> float:
-        """The mean of ρ over the points, at the scale that the basis resolves."""
+    def concentration(self) -> float:
+        """The mean of ρ over the points, relative to its mean, at the scale of the basis."""
         rate = self.rate([max(size // 2, 1) for size in self.shape]).ravel() + 1e-300
         if len(rate) > 256:  # so that a few hot cells do not decide it
             starts = np.linspace(0, len(rate), 257).astype(int)
             rate = np.add.reduceat(np.sort(rate), starts[:-1]) / np.diff(starts)
         shares = rate / rate.sum()
-        return self.count * len(rate) * float(shares @ shares)
+        return len(rate) * float(shares @ shares)
+
+    @property
+    def typical_rate(self) -> float:
+        """The mean of ρ over the points."""
+        return self.count * self.concentration
 
     def product(self, rows: Array) -> Array:
         """F times each row."""

@@ -57,7 +57,8 @@ class Statistic:
         if self.kind != kind:
             raise ValueError(f"statistic is from another model: {self.kind}, not {kind}")
         scale.single(self.sums, "statistic.sums")
-        checks.positive("statistic.n", self.n)
+        if checks.positive("statistic.n", self.n) < 1e-300:
+            raise ValueError(f"statistic's n or exposure must be at least 1e-300, not {self.n}")
 
 
 class Model(ABC):
@@ -101,7 +102,7 @@ class Model(ABC):
     def expected_statistic(self, c: ArrayLike, n: float) -> Statistic:
         """The statistic without its noise: T̂ is `mean_map(c)`."""
         n = checks.positive("n", n)
-        self.scale.single(c)
+        checks.moderate("c", self.scale.single(c))
         return Statistic(self.kind, self.scale, n * self.mean_map(c), n)
 
     def kl(self, c: ArrayLike, c0: ArrayLike) -> Array:

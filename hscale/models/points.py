@@ -146,10 +146,13 @@ def _draw_points(scale: Scale, c: Array, count: int, rng: np.random.Generator) -
     edges = [np.r_[0, (a.nodes[1:] + a.nodes[:-1]) / 2, 1] for a in quadrature.axes]
     volumes = math.prod(np.ix_(*[np.diff(edge) for edge in edges]))
     roof = maximum_filter(theta, 3, mode="wrap") + 0.05
-    points, filled = np.empty((count, scale.d)), 0
+    points, filled, tried = np.empty((count, scale.d)), 0, 0
     while filled < count:
+        if tried > 10**6 + 2 * count + 1000 * filled:
+            raise ValueError("c is too large: θ is too steep for its points to be simulated")
         masses = np.cumsum(np.exp(roof - roof.max()) * volumes)
-        size = min(2**18, 2 * (count - filled) + 64)
+        size = min(2**18, 2 * (count - filled) + 64 + tried // 8)
+        tried += size
         cells = np.unravel_index(np.searchsorted(masses, masses[-1] * rng.random(size)), roof.shape)
         trial = np.column_stack(
             [rng.uniform(edge[i], edge[i + 1]) for edge, i in zip(edges, cells, strict=True)]

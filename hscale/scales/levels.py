@@ -44,8 +44,9 @@ def resolutions(scale: Scale) -> Array:
 def log_sobolev_weights(scale: Scale, s: float, delta: float) -> Array:
     """a^s (log a)^(−delta), flattened: what multiplies each coefficient in the norm."""
     a, s, delta = resolutions(scale).ravel(), checks.real("s", s), checks.real("delta", delta)
-    logs = s * np.log(a) - delta * np.log(np.log(a))
-    if np.abs(logs).max() > 300:
+    with np.errstate(over="ignore", invalid="ignore"):
+        logs = s * np.log(a) - delta * np.log(np.log(a))
+    if not np.abs(logs).max() <= 300:
         raise OverflowError(f"the norm of order {s} with delta={delta} overflows on this scale")
     return np.exp(logs)
 
@@ -69,7 +70,7 @@ def log_sobolev_norm(scale: Scale, c: ArrayLike, s: float, delta: float = 1.0) -
     """
     weights = log_sobolev_weights(scale, s, delta)
     rows, stack = scale.rows(c)
-    return scale.norm((rows * weights).reshape(stack + scale.shape))
+    return scale.norm((checks.moderate("c", rows) * weights).reshape(stack + scale.shape))
 
 
 def holder_norm(scale: Scale, c: ArrayLike, gamma: float) -> Array:

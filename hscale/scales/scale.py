@@ -176,14 +176,19 @@ class Scale:
         sums.flat[0] = n
         return sums, n
 
-    def weighted_sums(self, points: Array, masses: Array) -> Array:
-        """Σ_i mass_i e_k(x_i) to rounding error, at checked points, for each row of `masses`."""
-        grid, lattice = self._lattice((0,) * self.d, 2)
-        spread, step = np.zeros((len(masses), grid.node_count)), 4 * _WORK_PER_CALL // 16**self.d
-        for row, out in zip(masses, spread, strict=True):
+    def weighted_sums(self, points: Array, masses: Array, order: Order | None = None) -> Array:
+        """Σ_i mass_i e_k(x_i) to rounding error, at checked points, for each row of `masses`.
+
+        With an `order`, it sums that derivative of e_k.
+        """
+        grid, lattice = self._lattice(order or (0,) * self.d, 2)
+        sums, step = np.empty((len(masses), self.size)), 4 * _WORK_PER_CALL // 16**self.d
+        for row, out in zip(masses, sums, strict=True):
+            spread = np.zeros(grid.node_count)
             for i in range(0, len(points), step):
-                lattice.spread(points[i : i + step], row[i : i + step], out)
-        return grid.adjoint(spread).reshape(-1, *self.shape)
+                lattice.spread(points[i : i + step], row[i : i + step], spread)
+            grid.adjoint(spread[None], out[None])
+        return sums.reshape(-1, *self.shape)
 
     def synthesis(self, x: ArrayLike, derivative: int | Order = 0) -> "LinearOperator":
         """The matrix of e_k(x_i), or of a derivative, as an operator on flattened coefficients.
@@ -196,18 +201,13 @@ class Scale:
         """
         points = self.points(x)[0].copy()
         order = checks.derivative_order(derivative, self.d)
-        grid, lattice = self._lattice(order, 2)
+        self._lattice(order, 2)  # which refuses a derivative that the basis lacks
 
         def forward(rows: Array) -> Array:
             return self.evaluate(rows.reshape(-1, *self.shape), points, order)
 
         def adjoint(rows: Array) -> Array:
-            sums = np.empty((len(rows), self.size))
-            for masses, out in zip(rows, sums, strict=True):
-                spread = np.zeros(grid.node_count)
-                lattice.spread(points, masses, spread)
-                grid.adjoint(spread[None], out[None])
-            return _representable(sums)
+            return _representable(self.weighted_sums(points, rows, order)).reshape(-1, self.size)
 
         return linear_operator((len(points), self.size), forward, adjoint)
 
