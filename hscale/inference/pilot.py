@@ -96,11 +96,11 @@ class Pilot:
         )
 
     def fit(self, *starts: F) -> Fitted[F]:
-        """The best member near any of these. Each gets a few steps, and the best then goes on."""
+        """The best member near any of these. Each gets one step, and the best then goes on."""
         best = self.assess(self._resolvable(starts[0]))
         if starts[1:]:
             tried = [best, *(self.assess(self._resolvable(start)) for start in starts[1:])]
-            best = max((self._improve(fitted, 3) for fitted in tried), key=lambda f: f.promise)
+            best = max((self._improve(fitted, 1) for fitted in tried), key=lambda f: f.promise)
         return self._improve(best, 40)
 
     def _improve(self, best: Fitted[F], steps: int) -> Fitted[F]:
