@@ -2,6 +2,7 @@
 
 Usage: HSCALE_DATA=folder python benchmarks/sampling.py [--seed N] [WORKLOAD ...]
 Each sampler runs for about that long, and its time is scaled to an ESS of exactly 1,000.
+No peer is charged for compiling, and nutpie is charged only for its gradients, at JAX's best speed.
 """
 
 import argparse
@@ -9,11 +10,12 @@ import time
 
 import numpy as np
 from arviz_stats.base import array_stats
+from kernels import jax_in_a_loop
 from timing import beside_the_data, one_core, problem, seconds
 
 import hscale as hs
 
-DRAWS = {"density1d": 400, "poisson2d": 400, "large2d": 350}
+DRAWS = {"density1d": 450, "poisson2d": 400, "large2d": 400}
 
 
 def per_thousand(work, elapsed, draws):
@@ -43,14 +45,15 @@ def numpyro_nuts(work, log_posterior):
 
 
 def nutpie_nuts(work, log_posterior):
+    """With the better of its diagonal and low-rank metrics."""
     import jax
     import nutpie
     from nutpie.compiled_pyfunc import from_pyfunc
 
-    size, both = work.sd.size, jax.jit(jax.value_and_grad(log_posterior))
-    both(np.zeros(size))
+    size, both, calls = work.sd.size, jax.jit(jax.value_and_grad(log_posterior)), []
 
     def evaluate(u, **_):
+        calls.append(None)
         value, gradient = both(u)
         return float(value), np.array(gradient)
 
@@ -64,12 +67,17 @@ def nutpie_nuts(work, log_posterior):
         # nutpie refuses a start at zero, where the gradient has a zero entry.
         make_initial_point_fn=lambda _: np.full(size, 1e-3),
     )
-
-    def sample():
-        trace = nutpie.sample(model, draws=1000, tune=300, chains=1, seed=0, progress_bar=False)
-        return np.reshape(trace.posterior["u"].values, (1, -1, *work.shape)) * work.sd
-
-    return timed(work, sample)
+    each, times = jax_in_a_loop(work, np.zeros(work.shape)), []
+    for low_rank in (False, True) if size < 1000 else (False,):
+        calls.clear()
+        options = {"chains": 1, "seed": 0, "low_rank_modified_mass_matrix": low_rank}
+        u = (
+            nutpie.sample(model, draws=1000, tune=300, progress_bar=False, **options)
+            .posterior["u"]
+            .values
+        )
+        times.append(per_thousand(work, each * len(calls), u.reshape(1, -1, *work.shape) * work.sd))
+    return min(times)
 
 
 def compare(name, seed):

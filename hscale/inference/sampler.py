@@ -73,10 +73,12 @@ class Sampler:
         while spent < most and (transitions is not None or settled < self._rounds_needed()):
             rate = min(max(self._acceptance(min(length, most - spent), each, tick), 0.02), 0.995)
             spent += length
-            # The error in the Hamiltonian is about N(μ, 2μ), with μ proportional to step_size⁴.
+            # The error in the Hamiltonian is about N(μ, 2μ), with μ proportional to the kick⁴.
             change = math.sqrt(NormalDist().inv_cdf(_TARGET / 2) / NormalDist().inv_cdf(rate / 2))
-            settled = settled + 1 if change > 0.6 else 0
-            self.step_size *= min(max(change, 0.4), 1.5) ** (1 / max(settled, 1))
+            wanted = 2 * math.atan(math.tan(self._angle / 2) * min(max(change, 0.4), 2.5))
+            settled = settled + 1 if wanted > 0.6 * self.step_size else 0
+            ratio = min(wanted / self.step_size, 1.5)
+            self.step_size *= ratio ** (2 / (1 + max(settled, 1)))
             self.step_size = min(max(self.step_size, _QUARTER_TURN / _MOST_STEPS), _QUARTER_TURN)
 
     def warm_up_like(self, other: "Sampler", each: Mapper, tick: Callable[[int], object]) -> None:
@@ -95,17 +97,27 @@ class Sampler:
             return max(4, math.ceil(2 / (self.fixed_steps * self.step_size) ** 2))
         return 4 if self.step_size > 0.35 else 8
 
+    @property
+    def _steps(self) -> int:
+        """In a usual trajectory. One too few wastes more than one too many, so it rounds up."""
+        return self.fixed_steps or math.ceil(_QUARTER_TURN / self.step_size - 0.22)
+
+    @property
+    def _angle(self) -> float:
+        """Of each of those steps."""
+        return min(_QUARTER_TURN / self._steps, self.step_size if self.fixed_steps else math.inf)
+
     def _schedule(self, count: int) -> tuple[Array, Array]:
         """Steps and angles, jittered so that no direction resonates with the trajectory."""
-        jitter = self.rng.uniform(0.87, 1.13, count)
-        if self.fixed_steps is not None:
-            angle = min(self.step_size, _QUARTER_TURN / self.fixed_steps)
-            return np.full(count, self.fixed_steps), angle * jitter
-        mean_steps = _QUARTER_TURN / self.step_size
-        if mean_steps > 3:  # far from Gaussian: now and then, steps small enough for a steep wall
-            mean_steps = mean_steps * self.rng.choice([0.9, 2], count, p=[0.88, 0.12])
-        steps = np.maximum(np.floor(mean_steps + self.rng.uniform(0.4, 0.9, count)), 1)
-        return steps.astype(np.intp), _QUARTER_TURN * jitter / steps
+        steps, angles = (
+            np.full(count, self._steps),
+            self._angle * self.rng.uniform(0.87, 1.13, count),
+        )
+        if self.fixed_steps is None and self._steps > 3:
+            # Far from Gaussian: now and then, steps that are small enough for a steep wall.
+            parts = 1 + (self.rng.random(count) < 0.12)
+            return steps * parts, angles / parts
+        return steps, angles
 
     def run(
         self,

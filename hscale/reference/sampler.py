@@ -121,16 +121,15 @@ def sample(
     generator, target = np.random.default_rng(rng), _Target(model, prior, statistic)
     mode = target.mode()
     root = target.root(mode, preconditioner)
-    gradients, step_size = 0, np.pi / 4
+    gradients, step_size, steps = 0, np.pi / 4, 2
     state: State
 
     def at(z: Array) -> State:
         energy, force, c = target(mode + root.apply(z))
         return z, energy, root.transpose(force), c
 
-    def advance() -> float:
+    def advance(steps: int) -> float:
         nonlocal state, gradients
-        steps = max(int(np.pi / 2 / step_size + generator.uniform(0.4, 0.9)), 1)
         angle = np.pi / 2 * generator.uniform(0.87, 1.13) / steps
         momentum = generator.standard_normal(state[0].shape)
         proposal, error = trajectory(at, state, momentum, steps, angle)
@@ -144,16 +143,18 @@ def sample(
 
     state, settled = at(np.zeros((chains, len(mode)))), 0
     for _ in range(20):
-        rate = np.clip(np.mean([advance() for _ in range(max(4, 24 // chains))]), 0.02, 0.995)
-        change = np.sqrt(ndtri(0.82 / 2) / ndtri(rate / 2))
-        settled = settled + 1 if change > 0.6 else 0
-        step_size *= np.clip(change, 0.4, 1.5) ** (1 / max(settled, 1))
+        rates = [advance(steps) for _ in range(max(4, 24 // chains))]
+        change = np.sqrt(ndtri(0.82 / 2) / ndtri(np.clip(np.mean(rates), 0.02, 0.995) / 2))
+        wanted = 2 * np.arctan(np.tan(np.pi / 4 / steps) * np.clip(change, 0.4, 2.5))
+        settled = settled + 1 if wanted > 0.6 * step_size else 0
+        step_size *= min(wanted / step_size, 1.5) ** (2 / (1 + max(settled, 1)))
         step_size = np.clip(step_size, np.pi / 512, np.pi / 2)
+        steps = int(np.ceil(np.pi / 2 / step_size - 0.22))
         if settled >= (4 if step_size > 0.35 else 8):
             break
     out, accepted = np.empty((chains, draws, len(mode))), 0.0
     for i in range(draws):
-        accepted += advance()
+        accepted += advance(steps)
         out[:, i] = state[3]
     coefficients = out.reshape(chains, draws, *target.shape)
     return Draws(
