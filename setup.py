@@ -30,12 +30,14 @@ shutil.copy2("hscale/cython_api.pxd", stage / "hscale")
 
 def extension(source):
     variant = source.stem in VARIANTS
+    hot = variant or source.stem == "draws"
+    flags = FLAGS + VARIANTS.get(source.stem, []) if hot else ["-O2", "-g0"]
     return Extension(
         ".".join(source.relative_to(stage).with_suffix("").parts),
         [str(source)],
         include_dirs=[str(core)],
         define_macros=[INLINE] if variant else [],
-        extra_compile_args=(FLAGS + VARIANTS[source.stem] if variant else ["-O2", "-g0"]) + EXTRA,
+        extra_compile_args=flags + EXTRA,
     )
 
 

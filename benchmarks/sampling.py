@@ -7,11 +7,12 @@ No peer is charged for compiling, and nutpie is charged only for its gradients, 
 
 import argparse
 import time
+from functools import partial
 
 import numpy as np
 from arviz_stats.base import array_stats
 from kernels import jax_in_a_loop
-from timing import beside_the_data, one_core, problem, seconds
+from timing import beside_the_data, one_core, problem
 
 import hscale as hs
 
@@ -41,7 +42,9 @@ def numpyro_nuts(work, log_posterior):
         lambda key: (chain.run(key, init_params=0 * diagonal), chain.get_samples())[1]
     )
     compiled = compiled.lower(key := jax.random.PRNGKey(0)).compile()
-    return timed(work, lambda: np.reshape(compiled(key), (1, -1, *work.shape)) * work.sd)
+    return timed(
+        work, lambda: np.reshape(np.asarray(compiled(key)), (1, -1, *work.shape)) * work.sd
+    )
 
 
 def nutpie_nuts(work, log_posterior):
@@ -100,8 +103,7 @@ def compare(name, seed):
     ratios = ", ".join(f"{peer} {value / own:.1f}" for peer, value in others.items())
     print(f"{name}: {own:.3g} s; others take this many times as long: {ratios}", flush=True)
     if name != "density1d":
-        options["draws"] = 1000 if name == "poisson2d" else 100
-        one, two = (seconds(lambda t=t: ours(t), repeat) for t in (1, 2))
+        one, two = (min(timed(work, partial(ours, t)) for _ in range(repeat)) for t in (1, 2))
         print(f"{name}: two threads are {one / two:.2f} times as fast as one", flush=True)
 
 

@@ -8,8 +8,8 @@ from scipy import special
 import hscale as hs
 from hscale import reference
 from hscale._core import chains
+from hscale._core.draws import row_quantiles
 from hscale._core.integrals import Expansion, exponentiate
-from hscale._core.order import row_quantiles
 from hscale._core.plans import GridPlan
 from hscale._core.roots import Root
 from hscale.models.quadrature import Quadrature

@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
+from numpy.testing import assert_allclose
 
 import hscale as hs
 from hscale.domains import jets
@@ -159,3 +160,15 @@ def test_jets_match_closed_forms():
         ),
     ]:
         np.testing.assert_allclose(jets.derivatives(jet), expected, rtol=1e-12)
+
+
+@pytest.mark.parametrize("basis", ["cosine", "fourier", "wavelet"])
+def test_a_long_series_at_many_points_agrees_with_its_table_at_a_few(basis, rng):
+    t = np.linspace(0, 1, 3000)
+    fit = hs.fit_signal(t, np.sin(500 * t) + rng.normal(0, 0.1, 3000), basis=basis, draws=8, rng=0)
+    assert fit.prior.scale.size > 256
+    x = rng.random(200)
+    for f in (fit.signal, fit.signal.derivative(2)):
+        few = np.hstack([f.draws(part) for part in np.split(x, 10)])
+        assert_allclose(f.draws(x), few, atol=1e-9 * np.abs(few).max())
+        assert_allclose(f.mean(x), few.mean(axis=0), atol=1e-9 * np.abs(few).max())

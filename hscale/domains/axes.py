@@ -1,5 +1,6 @@
 """One axis of a fit: a warped basis and, for a density, the carrier that it multiplies."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
@@ -81,11 +82,16 @@ class Axis:
     warp: Warp
     carrier: Carrier | None = None
 
-    def expand(self, y: Array, order: int = 0) -> tuple[list[Array], list[Array]]:
-        """Derivatives 0 to `order` of the design, each (points, functions), and of the offset."""
+    def expand(
+        self, y: Array, order: int = 0, series: Callable[[Array, int], Array] | None = None
+    ) -> tuple[list[Array], list[Array]]:
+        """Derivatives 0 to `order` of the design, each (points, functions), and of the offset.
+
+        `series(t, derivative)` gives columns to take the place of the basis'.
+        """
         variable = jets.Jet.variable(y, order)
         clamped = self.warp.clamp(variable)
-        design = jets.compose(self.basis.design, self.warp.bend(clamped))
+        design = jets.compose(series or self.basis.design, self.warp.bend(clamped))
         if self.carrier is None:
             return jets.derivatives(design), [np.zeros(len(y))] * (order + 1)
         offset, features = self.carrier.expand(variable, clamped)

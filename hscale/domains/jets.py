@@ -14,7 +14,8 @@ class Jet(NDArrayOperatorsMixin):
     """An array of functions of one variable, with terms[k] = f⁽ᵏ⁾ / k! at some points."""
 
     def __init__(self, terms: Sequence[Any]) -> None:
-        self.terms = np.broadcast_arrays(*terms)
+        alike = len({getattr(term, "shape", None) for term in terms}) == 1
+        self.terms = terms if alike else np.broadcast_arrays(*terms)
 
     @staticmethod
     def variable(y: Array, order: int) -> Any:

@@ -5,7 +5,7 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from hscale._core.roots import Root
 from hscale.checks import Array
@@ -72,7 +72,11 @@ class Factor:
     def solve(self, rows: Array) -> Array:
         """The inverse times each row."""
         scaled = rows * self.scaling
-        if len(self.head):
+        if len(self.head) and len(rows) < 4:  # LAPACK's blocking would cost more than it saves
+            for row in scaled:
+                half = blas.dtrsv(self.upper, row[self.head], trans=1)
+                row[self.head] = blas.dtrsv(self.upper, half)
+        elif len(self.head):
             scaled[:, self.head] = lapack.dpotrs(self.upper, scaled[:, self.head].T)[0].T
         return scaled * self.scaling
 

@@ -90,7 +90,9 @@ class Sampler:
     def _acceptance(self, count: int, each: Mapper, tick: Callable[[int], object]) -> float:
         """The mean acceptance rate over some more transitions, which are not kept."""
         rates = self._advance(count, each, lambda _: tick(0), None, 1)["acceptance_rate"]
-        return float(rates.sum()) / rates.size
+        by_chain = rates.sum(axis=1) / count
+        # One chain that is stuck, as it may be at the mode, counts as a failure of all.
+        return float(min(by_chain.sum() / self.chains, 0.5 + 4 * by_chain.min()))
 
     def _rounds_needed(self) -> int:
         if self.fixed_steps is not None:  # short trajectories take a while to leave the mode

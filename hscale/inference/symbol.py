@@ -17,7 +17,7 @@ from hscale.inference.hessian import Hessian
 _LEVELS = 48  # of log ρ and of log sd, in the table that is separated
 _ACCURACY = 0.03  # relative, of the separated symbol
 _MOST_TERMS = 6
-_NEGLIGIBLE = 0.05  # ρ sd² below which a coefficient is left to the diagonal
+_NEGLIGIBLE = 0.15  # ρ sd² below which a coefficient is left to the diagonal
 
 
 def symbol_root(hessian: Hessian) -> partial[Root]:

@@ -89,8 +89,12 @@ class Quadrature:
     def gram(self, masses: Array, head: Array) -> Array:
         """Σ mass · e_k e_l for the sorted indices `head`. Only the lower triangle is meaningful."""
         if len(self.axes) == 1 and not self.covariates:
-            rows = self.axes[0].rows(head)
-            return (rows * masses) @ rows.T
+            (axis,) = self.axes
+            if axis.table is not None and not (axis.harmonic and len(head) > 256):
+                rows = axis.rows(head)
+                return (rows * masses) @ rows.T
+            parts = np.array_split(head, 1 + len(head) * len(masses) // 2**18)
+            return np.vstack([self.grid.adjoint(axis.rows(p) * masses)[:, head] for p in parts])
         count = int(np.searchsorted(head, self.modes))
         matrix = np.zeros((len(head), len(head)))
         if count:

@@ -5,11 +5,11 @@ from statistics import NormalDist
 
 import numpy as np
 
-from hscale._core.order import row_quantiles
+from hscale._core.draws import raise_scores, row_quantiles
 from hscale.checks import Array
 
 _INNER, _OUTER = 1.25, 2.3
-_KNOTS = np.array([NormalDist().cdf(z) for z in (-_OUTER, -_INNER, 0, _INNER, _OUTER)])
+_KNOTS = np.array([NormalDist().cdf(z) for z in (-_OUTER, -_INNER, _INNER, _OUTER)])
 
 
 def standard_deviation(values: Array) -> Array:
@@ -31,25 +31,20 @@ class Simultaneous:
     """A band that wholly contains a given share of the draws, built a few points at a time.
 
     Each draw is ranked by its largest |normal score| over the points. A score is piecewise linear
-    through five quantiles, so that skewed functions get skewed bands.
+    through four quantiles, so that skewed functions get skewed bands.
     """
 
     def __init__(self, draws: int) -> None:
         self._worst, self._lock = np.zeros(draws), threading.Lock()
 
     def observe(self, values: Array) -> Array:
-        """Take in some points, and return their quantiles."""
-        knots = row_quantiles(np.ascontiguousarray(values), _KNOTS)
-        for side, inner, outer in ((-1, 1, 0), (1, 3, 4)):
-            near = np.maximum(side * (knots[:, inner] - knots[:, 2]), 1e-300)[:, None]
-            far = np.maximum(side * (knots[:, outer] - knots[:, inner]), 1e-300)[:, None]
-            beyond = side * (values - knots[:, inner, None])
-            with np.errstate(over="ignore"):
-                beyond /= np.where(beyond > 0, far / (_OUTER - _INNER), near / _INNER)
-            moving = (near > 1e-300)[:, 0]
-            worst = _INNER + beyond.max(axis=0, initial=-_INNER, where=moving[:, None])
-            with self._lock:
-                np.maximum(self._worst, worst, out=self._worst)
+        """Take in some points, and return their knots: the quantiles, around a centre."""
+        values, worst = np.ascontiguousarray(values), np.zeros_like(self._worst)
+        knots = row_quantiles(values, _KNOTS)
+        knots = np.insert(knots, 2, knots[:, 1] / 2 + knots[:, 2] / 2, axis=1)
+        raise_scores(values, knots, _INNER, _OUTER, worst)
+        with self._lock:
+            np.maximum(self._worst, worst, out=self._worst)
         return knots
 
     def ends(self, knots: Array, level: float) -> Array:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hscale._core.order import rank_scores
+from hscale._core.draws import rank_scores
 from hscale.checks import Array
 
 

@@ -93,7 +93,9 @@ class RandomFunction:
 
     def mean(self, x: ArrayLike) -> Array:
         """The posterior mean."""
-        return self._summarise(x, lambda values: values.mean(axis=1)[:, None], 1)[..., 0][()]
+        source, weights = self.source.averaged
+        means = replace(self, source=source)._summarise(x, lambda rows: rows @ weights[:, None], 1)
+        return means[..., 0][()]
 
     def sd(self, x: ArrayLike) -> Array:
         """The posterior standard deviation."""
@@ -118,7 +120,7 @@ class RandomFunction:
                 return np.exp(lower), np.exp(np.minimum(upper, 700))
             # The logarithms are in the same order, which saves nearly every exponential.
             summary = partial(bands.pointwise, level=level, exponential=True)
-            ends = self._summarise(x, summary, 2, values=logarithm.values)
+            ends = self._summarise(x, summary, 2, evaluated=logarithm)
             return ends[..., 0][()], ends[..., 1][()]
         if not simultaneous:
             ends = self._summarise(x, partial(bands.pointwise, level=level), 2)
@@ -173,13 +175,14 @@ class RandomFunction:
         summary: Callable[[Array], Array],
         width: int,
         fill: Callable[[Array], Array] | None = None,
-        values: Callable[[Array, Order], Array] | None = None,
+        evaluated: Source | None = None,
     ) -> Array:
         """summary(values of shape (points, draws)), of shape (*x's shape, [component], width).
 
-        Beyond the domain it is the function's known value, or `fill` of that.
+        The values are the `evaluated` source's, if there is one. Beyond the domain the result is
+        the function's known value, or `fill` of that.
         """
-        source, evaluate = self.source, values or self.source.values
+        source = self.source
         points, shape = read_points("x", x, source.view.columns)
         size = len(points) * len(self.orders) * width
         checks.check_memory(size, f"the draws at {len(points)} points", "ask for fewer at a time")
@@ -198,7 +201,8 @@ class RandomFunction:
         def work(first: int) -> int:
             some = rows[first : first + batch]
             for component, order in enumerate(self.orders):
-                result[some, component] = summary(evaluate(points[some], order))
+                blocks = (evaluated or source).blocks(points[some], order)
+                result[some, component] = np.concatenate([summary(block) for block in blocks])
             return len(some)
 
         starts = range(0, len(rows), batch)

@@ -2,7 +2,9 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -12,6 +14,8 @@ from hscale.domains.columns import Column
 from hscale.domains.windows import Window
 from hscale.pickling import without_caches
 from hscale.posterior.fields import Field
+
+_BLOCK = 2**17  # values that are summarised at a time
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +52,10 @@ class Source(ABC):
     def values(self, points: Array, order: Order) -> Array:
         """A derivative at points of the domain, of shape (points, draws)."""
 
+    def blocks(self, points: Array, order: Order) -> Iterator[Array]:
+        """The `values` for one `batch`, in as many parts as suit the cache."""
+        yield self.values(points, order)
+
     @abstractmethod
     def beyond(self, points: Array, order: Order) -> tuple[Array, Array | float]:
         """Which points are beyond the domain, and the value there, which is NaN if it has none."""
@@ -61,6 +69,11 @@ class Source(ABC):
         return self
 
     @property
+    def averaged(self) -> tuple[Self, Array]:
+        """A source, and weights for its columns that give this one's mean."""
+        return self, np.full(len(self.order), 1 / len(self.order))
+
+    @property
     def logarithm(self) -> "Source | None":
         """The log of the function, if it is an exponential."""
         return None
@@ -68,7 +81,7 @@ class Source(ABC):
     @property
     def batch(self) -> int:
         """How many points to evaluate at a time."""
-        return max(1, 2**17 // len(self.order))
+        return max(1, _BLOCK // len(self.order))
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +100,10 @@ class FieldSource(Source):
     def values(self, points: Array, order: Order) -> Array:
         return self.field.values(points, order, self.exponential)
 
+    def blocks(self, points: Array, order: Order) -> Iterator[Array]:
+        step = _BLOCK // len(self.order) + 1 if self.field.frame.d == 1 else len(points)
+        return self.field.blocks(points, order, self.exponential, step)
+
     def beyond(self, points: Array, order: Order) -> tuple[Array, float]:
         value = math.nan
         if self.vanishes and (self.exponential or not any(order)):
@@ -96,12 +113,21 @@ class FieldSource(Source):
     def thinned(self, count: int) -> Self:
         return replace(self, field=self.field.thinned(count))
 
+    @cached_property
+    def averaged(self) -> tuple[Self, Array]:
+        if self.exponential:
+            return super().averaged
+        counts = np.array([len(part.shift) for part in self.field.parts])
+        return replace(self, field=self.field.averaged()), counts / counts.sum()
+
     @property
     def logarithm(self) -> Source | None:
         return replace(self, exponential=False) if self.exponential else None
 
     @property
     def batch(self) -> int:
+        if self.field.frame.d == 1:
+            return 2048
         # With a large basis, larger batches share more of the work of summing over it.
         size = max(part.coefficients[..., 0].size for part in self.field.parts)
-        return int(np.clip(2**11 * size, 2**18, 2**23)) // len(self.order) + 1
+        return int(np.clip(2**11 * size, 2**18, 2**23)) // max(len(self.order), 128) + 1

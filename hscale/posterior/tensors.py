@@ -1,19 +1,51 @@
 """Values of many tensor-product series at the same points, using what the points have in common."""
 
+import math
+import threading
 from collections.abc import Sequence
 
 import numpy as np
+from scipy import sparse
 
+from hscale._core.plans import GridPlan
+from hscale._core.points import Lattice
 from hscale.checks import Array
-from hscale.scales.basis import outer_rows
+from hscale.scales.basis import Basis, outer_rows
 
 _BLOCK = 2**21  # doubles in a temporary array
 _STRIP = 8  # half-waves of the highest frequency across one strip of scattered points
 
 
+class LatticeSeries:
+    """Many series on one axis, the columns of c, as a short stencil on a regular grid."""
+
+    def __init__(self, basis: Basis, c: Array) -> None:
+        self._basis, self._c, self._lock = basis, c, threading.Lock()
+        self._on_grid: dict[int, Array] = {}
+
+    def values(self, t: Array, derivative: int) -> Array:
+        """A derivative of each series, of shape (points, series)."""
+        axis = self._basis.lattice(derivative, 2)
+        with self._lock:
+            if derivative not in self._on_grid:
+                self._on_grid[derivative] = self._synthesize(GridPlan([axis.plan]))
+        grid, width = self._on_grid[derivative], axis.table.width
+        first, weights = Lattice([(axis.table, axis.cells)]).weights(t)
+        columns, starts = first[:, None] + np.arange(width), width * np.arange(len(t) + 1)
+        entries = weights.ravel().astype(grid.dtype), columns.ravel(), starts
+        return (sparse.csr_array(entries, (len(t), len(grid))) @ grid).astype(float, copy=False)
+
+    def _synthesize(self, plan: GridPlan) -> Array:
+        grid = np.empty((plan.node_count, self._c.shape[1]), self._c.dtype)
+        for i in range(0, grid.shape[1], 16):
+            rows = np.ascontiguousarray(self._c[:, i : i + 16].T, float)
+            grid[:, i : i + 16] = plan.synthesize(rows).T
+        return grid
+
+
 def multiply_axis(matrix: Array, c: Array, axis: int) -> Array:
     """Σ_k matrix[j, k] c[…, k, …], in double precision, with j as the first axis."""
-    flat = c.reshape(int(np.prod(c.shape[:axis])), c.shape[axis], -1)
+    flat = c.reshape(math.prod(c.shape[:axis]), c.shape[axis], -1)
     if c.dtype == float:
         product = matrix @ flat
     else:
@@ -29,6 +61,8 @@ def contract(c: Array, tables: Sequence[Array], indices: Sequence[Array]) -> Arr
 
     Each table's rows belong to sorted, distinct coordinates.
     """
+    if len(tables) == 1:
+        return multiply_axis(tables[0][indices[0]], c, 0)
     return _contract(c[None], np.ones((len(indices[0]), 1)), list(tables), list(indices))
 
 
@@ -37,7 +71,7 @@ def _contract(c: Array, weights: Array, tables: list[Array], indices: list[Array
     m, size = len(weights), c.size // c.shape[-1]
     if not tables:
         return weights @ c
-    if size <= 400 or m < 16:
+    if size <= 80 or m < 16:
         return _directly(c, weights, tables, indices)
     distinct = [np.unique(index, return_inverse=True) for index in indices]
     axis = int(np.argmin([len(used) for used, _ in distinct]))
@@ -57,7 +91,7 @@ def _contract(c: Array, weights: Array, tables: list[Array], indices: list[Array
                 points = by_row[starts[first + j] : starts[first + j + 1]]
                 descend(partial, weights[points], points)
         return out
-    if m < 256 or table.shape[1] < 4 * _STRIP or c.shape[-1] < 32:
+    if m < 256 or size <= 400 or table.shape[1] < 4 * _STRIP or c.shape[-1] < 32:
         return _directly(c, weights, tables, indices)
     # Across a narrow strip the functions are nearly dependent, so a few combinations serve for all.
     spanned = _rank(np.linalg.svd(table[:: len(used) // 256 + 1], compute_uv=False)) - 12

@@ -43,7 +43,7 @@ class Symbol:
         self.shape, self.diagonal = scale.shape, (1 + count * variance) ** -0.5
         # Only the leading block that the data inform needs more than the diagonal.
         peak = count * hessian.masses.size * np.sum((hessian.masses / hessian.masses.sum()) ** 2)
-        reach = np.argwhere(peak * variance > 0.05).max(axis=0, initial=1) + 1
+        reach = np.argwhere(peak * variance > 0.15).max(axis=0, initial=1) + 1
         sizes = np.minimum(scale.shape, -(-reach // 8) * 8)
         self.block: tuple[Any, ...] = (..., *(slice(size) for size in sizes))
         self.transform = Transform(type(scale)(sizes.tolist()), 1)

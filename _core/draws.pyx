@@ -1,10 +1,10 @@
-"""Order statistics of each row of a matrix: quantiles without sorting, and normal scores."""
+"""Matrices of draws, with a row for each point: their assembly, quantiles and scores."""
 
 import numpy as np
 
 from libc.math cimport INFINITY, exp, sqrt
 
-from hscale._core.memory cimport Scratch
+from hscale._core.memory cimport Scratch, check_shape
 
 
 cdef double select(double* values, Py_ssize_t count, Py_ssize_t rank) noexcept nogil:
@@ -86,6 +86,50 @@ def row_quantiles(const double[:, ::1] values, const double[::1] levels, bint ex
                 a, b = (exp(sign * a), exp(sign * b)) if exponential else (sign * a, sign * b)
                 out[i, j] = a if a == b else a + (position - <Py_ssize_t>position) * (b - a)
     return result
+
+
+def add_margins(
+    const double[:, ::1] values, const double[::1] by_row, const double[::1] by_column,
+    double[:, ::1] out, Py_ssize_t first,
+):
+    """Write values + by_row[:, None] + by_column to the columns of `out` from `first` on."""
+    cdef Py_ssize_t i, j, rows = values.shape[0], columns = values.shape[1]
+    check_shape("the margins", (by_row.shape[0], by_column.shape[0]), (rows, columns))
+    if out.shape[0] != rows or not 0 <= first <= out.shape[1] - columns:
+        raise ValueError("out has no room for the values")
+    cdef double row
+    with nogil:
+        for i in range(rows):
+            row = by_row[i]
+            for j in range(columns):
+                out[i, first + j] = values[i, j] + row + by_column[j]
+
+
+def raise_scores(
+    const double[:, ::1] values, const double[:, ::1] knots, double inner, double outer,
+    double[::1] worst,
+):
+    """Raise `worst` to each column's largest |score| over the rows.
+
+    A row's score is piecewise linear, and is -outer, -inner, 0, inner and outer at its `knots`.
+    """
+    cdef Py_ssize_t i, j
+    cdef int side
+    cdef double sign, knot, near, far, beyond
+    check_shape("knots", (knots.shape[0], knots.shape[1]), (values.shape[0], 5))
+    check_shape("worst", (worst.shape[0],), (values.shape[1],))
+    with nogil:
+        for i in range(values.shape[0]):
+            for side in range(-1, 2, 2):
+                sign, knot = side, knots[i, 2 + side]
+                near, far = sign * (knot - knots[i, 2]), sign * (knots[i, 2 + 2 * side] - knot)
+                if not near > 1e-300:
+                    continue
+                near, far = inner / near, (outer - inner) / max(far, 1e-300)
+                for j in range(values.shape[1]):
+                    beyond = sign * (values[i, j] - knot)
+                    beyond = inner + far * max(beyond, 0) + near * min(beyond, 0)
+                    worst[j] = max(worst[j], beyond)
 
 
 cdef void assign_scores(
