@@ -166,3 +166,21 @@ def test_all_points_at_one_place():
         hs.fit_intensity([0.5] * 50, (0, 1), **FEW).expected_count(), [0.1, 0.9]
     )
     assert lower < 50 < upper
+
+
+@pytest.mark.parametrize("d", [1, 2, 3])
+@pytest.mark.parametrize("stepped", [False, True])
+def test_each_finer_rule_has_more_nodes_on_every_axis(d, stepped, rng, monkeypatch):
+    def check(designs, _):
+        (design,) = designs
+        for _ in range(3):
+            nodes, design = design.problem.likelihood.quadrature.grid.nodes, design.finer
+            assert np.all(np.greater(design.problem.likelihood.quadrature.grid.nodes, nodes))
+        raise StopIteration
+
+    monkeypatch.setattr("hscale.fits.pipeline.run", check)
+    steps = hs.Raster(rng.random((5,) * d), [np.linspace(0.1, 0.9, 5)] * d)
+    with pytest.raises(StopIteration):
+        hs.fit_intensity(
+            rng.random((700, d)), [(0, 1)] * d, covariates={"z": steps} if stepped else None
+        )

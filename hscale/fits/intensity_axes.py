@@ -18,7 +18,7 @@ from hscale.scales.harmonic import HarmonicBasis, fast_size
 from hscale.scales.rules import gregory_weights
 
 WIDEST = 1 / 4
-_UNITS = 16  # across a box that no raster divides
+_FEWEST_PIXELS = 16  # that make a regular grid
 _MOST_PIXELS = 700  # beyond this, pixels are so small that nodes need not follow them
 _LEAST_NODES = (64, 32, 16)
 
@@ -49,10 +49,11 @@ class Ruler:
         borders = np.concatenate([[], *stepped]) - data.frame.centre[position]
         borders = np.unique(np.round(borders * data.frame.matrix[position, position], 10))
         borders = borders[(borders > 1e-9) & (borders < 1 - 1e-9)]
-        plain = cls(data, position, Warp(margin, 1 - 2 * margin), _UNITS, borders, not len(borders))
+        units = round(1 / (margin or 0.5))  # so that the window's ends are edges of cells
+        plain = cls(data, position, Warp(margin, 1 - 2 * margin), units, borders, not len(borders))
         if len(borders) > _MOST_PIXELS:
             return replace(plain, borders=borders[:0])
-        if len(borders) < _UNITS or not margin:
+        if len(borders) < _FEWEST_PIXELS or not margin:
             return plain
         pixel = (borders[-1] - borders[0]) / (len(borders) - 1)
         if np.ptp(np.diff(borders)) > 1e-3 * pixel:
@@ -72,23 +73,25 @@ class Ruler:
             least *= 4
         count = max(2 * basis.size * self.warp.factor, least)
         recording = data.recordings[position]
+        level = round(math.log(fineness, REFINEMENT[data.frame.d - 1]))
+        # Each level has to add nodes, or a rule would be checked against itself.
+        divisions = max(math.ceil(fineness), level + 1)
         if recording.edges is not None or recording.spacing * 3 * count > 1:
             nodes, weights = self._recorded(basis, fineness * count)
             edges = np.r_[0, np.cumsum(weights)]
         elif len(self.borders) and not (self.aligned and isinstance(basis, HarmonicBasis)):
             borders = np.r_[0, self.borders, 1]
-            parts = np.ceil(np.diff(borders) * count).astype(int) * math.ceil(fineness)
+            parts = np.ceil(np.diff(borders) * count).astype(int) * divisions
             edges = subdivide(borders, parts)
             nodes, weights = (edges[1:] + edges[:-1]) / 2, np.diff(edges)
         elif isinstance(basis, HarmonicBasis):
-            nodal, nodes, edges = self._midpoints(basis, count, fineness)
+            nodal, nodes, edges = self._midpoints(basis, self._cells(count, level, divisions))
             if axis.carrier is None:
                 return nodal, nodes, edges
             weights = np.exp(nodal.log_weights)
         else:
             # Wavelets are integrated well only on dyadic nodes, so each refinement doubles them.
-            doublings = math.log(fineness, REFINEMENT[data.frame.d - 1])
-            nodal = basis.quadrature(2 ** round(doublings + math.log2(count / max(basis.size, 16))))
+            nodal = basis.quadrature(2 ** round(level + math.log2(count / max(basis.size, 16))))
             edges = np.r_[0, (nodal.nodes[1:] + nodal.nodes[:-1]) / 2, 1]
             if self._ragged:
                 nodal = replace(nodal, log_weights=np.log(np.diff(edges)))
@@ -114,14 +117,20 @@ class Ruler:
         nodes, weights = support.rule(np.linspace(0, 1, panels + 1))
         return nodes, weights / weights.sum()
 
-    def _midpoints(
-        self, basis: HarmonicBasis, count: float, fineness: float
-    ) -> tuple[NodalBasis, Array, Array]:
-        """The cells of the box that meet the window, for the fast transform."""
+    def _cells(self, count: float, level: int, divisions: int) -> int:
+        """Across the box, for about `count` in the window before any refinement."""
         least = count / self.warp.factor
         if len(self.borders):  # a finer rule has to divide each pixel further
-            least = math.ceil(0.9 * least / self.units) * self.units * math.ceil(fineness)
-        cells = fast_size(least * (1 if len(self.borders) else fineness), self.units)
+            return fast_size(
+                math.ceil(0.9 * least / self.units) * self.units * divisions, self.units
+            )
+        cells = fast_size(least, self.units)
+        for _ in range(level):
+            cells = fast_size(0.95 * REFINEMENT[self.data.frame.d - 1] * cells, self.units)
+        return cells
+
+    def _midpoints(self, basis: HarmonicBasis, cells: int) -> tuple[NodalBasis, Array, Array]:
+        """The cells of the box that meet the window, for the fast transform."""
         start, stop = cells * self.warp.bend(np.array([0.0, 1.0]))
         chosen = np.arange(math.floor(start + 1e-6), math.ceil(stop - 1e-6))
         edges = np.clip((np.append(chosen, chosen[-1] + 1) - start) / (stop - start), 0, 1)

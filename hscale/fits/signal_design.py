@@ -106,6 +106,8 @@ class SignalDesign(Design):
 
     def margins_for(self, lengths: Array, within: Array) -> tuple[float, ...]:
         """Margins for these correlation lengths, with this many functions across the data."""
+        if self.options.dyadic:  # wavelets do not reflect
+            return self.margins
         # Past the size of a dense factor, each function that lives in a margin slows the solver.
         room = (
             (16, 6, 3)[len(within) - 1] / within if within.prod() > 1100 else np.ones(len(within))

@@ -215,7 +215,10 @@ def _resized(design: Design, laplace: Laplace, final: bool) -> Design | None:
     resized = design.resized(wanted, np.exp(laplace.phi[1 : d + 1]), shrink)
     if resized is design:
         return None
-    return replace(resized, generation=design.generation + 1, coarser=None)
+    # Nodes grow with the basis, so a rule that has been refined can go back a level.
+    back = REFINEMENT[d - 1] if d > 1 and math.prod(resized.sizes) > math.prod(design.sizes) else 1
+    fineness = max(design.fineness / back, 1)
+    return replace(resized, generation=design.generation + 1, coarser=None, fineness=fineness)
 
 
 def _refined(design: Design, laplace: Laplace, final: bool) -> Design | None:
