@@ -104,3 +104,14 @@ cdef class Root(Memory):
                 store_rows(c, used, self.size, root.batch, &out[i, 0])
                 i += used
         return result
+
+
+def scale_block(double[:, ::1] block, const double[::1] weights, const double[::1] diagonal):
+    """Make the lower triangle that of weights * block * weights' + diag(diagonal), in one pass."""
+    cdef Py_ssize_t i, j, size = weights.shape[0]
+    check_shape("block", (block.shape[0], block.shape[1], diagonal.shape[0]), (size, size, size))
+    with nogil:
+        for i in range(size):
+            for j in range(i + 1):
+                block[i, j] = block[i, j] * weights[j] * weights[i]
+            block[i, i] += diagonal[i]

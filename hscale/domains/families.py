@@ -107,7 +107,7 @@ class NormalMixture(Family):
         top = value(terms).max(axis=0)
         shares = np.exp(terms - top)
         total = shares.sum(axis=0)
-        return np.log(total) + top, shares / total, residuals
+        return np.log(total) + top, shares * (1 / total), residuals
 
     def log_density(self, y: Any) -> Any:
         return self.shares(y)[0]

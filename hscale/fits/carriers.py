@@ -126,6 +126,10 @@ def choices(support: Support, data: Atoms, beyond_bound: float, alone: bool) -> 
             found.append(choice(normal, bends, _WARPED))
     # Faint, fine detail is a second mode of the evidence, which a smooth start would not find.
     found.append(replace(simple, series=True, rough=True, log_odds=simple.log_odds + _ROUGH))
+    # If a series has to do most of the work anyway, the normal serves as well as Johnson's family.
+    gaps = max(c.promise for c in found) - np.array([c.promise for c in found])
+    if johnson.log_evidence > normal.log_evidence and gaps[1] > max(25, gaps[0] / 2):
+        del found[1]
     # A carrier this far off, as between distant clusters, would leave the series too much to do.
     return _ranked(found, max(pilot.n, 30))
 

@@ -61,7 +61,7 @@ def fit_density(
     alpha : float, optional
         The prior's regularity. By default it is learned.
     draws : int, optional
-        Posterior draws in total: by default 2,000 in one dimension and 1,000 in more.
+        Posterior draws in total: by default 1,000.
     threads : int, optional
         By default one for each core, up to 8. Results do not depend on it.
     progress : bool, optional

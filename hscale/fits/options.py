@@ -13,7 +13,6 @@ from hscale.scales.fourier import FourierBasis
 from hscale.scales.wavelet import WaveletBasis
 
 BASES = ("cosine", "fourier", "wavelet")
-_DEFAULT_DRAWS = (2000, 1000, 1000)
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,7 @@ class Options:
             raise ValueError(f"basis must be one of {BASES}, not {basis!r}")
         if alpha is not None and not 1e-6 <= checks.positive("alpha", alpha) <= 100:
             raise ValueError(f"alpha must be at least 1e-6 and at most 100, not {alpha}")
-        draws = _DEFAULT_DRAWS[d - 1] if draws is None else checks.integer("draws", draws)
+        draws = 1000 if draws is None else checks.integer("draws", draws)
         checks.check_memory(draws * (200, 600, 2000)[d - 1], f"draws={draws}", "ask for fewer")
         thread_count(threads)
         alpha = None if alpha is None else float(alpha)

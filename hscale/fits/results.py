@@ -125,7 +125,7 @@ class Fit(ABC):
         --------
         >>> fit = hs.fit_density(np.random.default_rng(0).normal(size=200), rng=0)
         >>> fit.to_arviz([-1, 0, 1]).posterior["density"].shape
-        (4, 500, 3)
+        (4, 250, 3)
         """
         return export.to_arviz(self, points)
 

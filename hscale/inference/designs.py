@@ -162,7 +162,10 @@ class Learned:
         if not (len(laplace.phi) and spectrum.absent):
             return [(laplace, present)]
         cases = [(laplace, present + math.log1p(-spectrum.absent))]
-        if laplace.freedom[spectrum.series].sum() < 25:
+        u, freedom = laplace.mode.u[spectrum.series], laplace.freedom[spectrum.series]
+        # Other effects might stand in for a series, but otherwise large z-scores prove it.
+        proven = u**2 @ (1 / (1 - freedom + 1e-12)) > 40 + 4 * freedom.sum()
+        if freedom.sum() < 25 and (len(spectrum.alternatives) > 1 or not proven):
             phi, own = laplace.phi.copy(), slice(spectrum.series_parameters)
             phi[own] = spectrum.mean[own]
             phi[0] = spectrum.limits[0, 0]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from hscale._core.roots import Root
+from hscale._core.roots import Root, scale_block
 from hscale.checks import Array
 
 LARGEST_HEAD = 4096
@@ -52,9 +52,7 @@ class Factor:
         self.upper, ridge = np.zeros((0, 0)), 1e-14
         while len(head):
             block = hessian.curvature.block(head)
-            block *= weights
-            block *= weights[:, None]
-            block.flat[:: len(head) + 1] += self.scaling[head] ** 2 + ridge
+            scale_block(block, weights, self.scaling[head] ** 2 + ridge)
             self.upper, failed = lapack.dpotrf(block.T, overwrite_a=True)
             if not failed:
                 break

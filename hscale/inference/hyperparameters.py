@@ -35,8 +35,7 @@ class Laplace:
     ) -> "Laplace":
         """Find the mode, starting from that of a similar problem on the same basis."""
         start, factor = (None, None) if near is None else (near.mode, near.factor)
-        tolerance = 1e-3 if len(likelihood.sums) <= _EXACT else 0.02
-        return cls(spectrum, phi, find_mode(likelihood, spectrum.sd(phi), start, tolerance, factor))
+        return cls(spectrum, phi, find_mode(likelihood, spectrum.sd(phi), start, 0.02, factor))
 
     @cached_property
     def factor(self) -> Factor:

@@ -75,7 +75,7 @@ def find_mode(
         # Near the mode the decrement falls quadratically, until rounding stops it.
         rounding = 1e-13 * abs(value) + 1e-3
         if decrement < 2 * tolerance or previous / 2 < decrement < rounding:
-            return Mode(likelihood, u, float(value), hessian, factor)
+            return Mode(likelihood, u, float(value) + decrement / 2, hessian, factor)
         for _ in range(200):
             trial = u + step
             curvature = likelihood.expand(sd * trial)

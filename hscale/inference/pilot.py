@@ -85,11 +85,11 @@ class Pilot:
         """The log posterior of one member, and its derivatives."""
         log_density, scores = family.expand(self.nodes)
         counts, log_mass = self.expected(log_density)
-        scores = scores.T - (counts @ scores / self.n)[:, None]
+        scores = (scores - counts @ scores / self.n).T
         mean, sd = family.prior
         deviation, ratio = (family.parameters - mean) / sd, family.units / sd
         information = (scores * counts) @ scores.T
-        information.flat[:: len(ratio) + 1] += ratio * ratio
+        information += np.diag(ratio * ratio)
         value = self.masses @ log_density - self.n * log_mass - deviation @ deviation / 2
         return Fitted(
             family, value, log_mass, scores @ self.masses - deviation * ratio, information
