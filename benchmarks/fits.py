@@ -12,12 +12,10 @@ from pathlib import Path
 import numpy as np
 from r_peers import ask
 from scipy import stats
-from shapes import HELD_OUT
+from shapes import HELD_OUT, TUNING
 from timing import one_core, seconds
 
 import hscale as hs
-
-SHAPES = ("skewed bimodal", "asymmetric claw", "Student 6", "Weibull 2.5", "two betas")
 
 
 def fit_with_band(x, bounds, at):
@@ -27,20 +25,22 @@ def fit_with_band(x, bounds, at):
 def against_peers():
     for n in (2000, 20_000, 10**6):
         ours, theirs = [], []
-        for shape in map(HELD_OUT.get, SHAPES):
+        for shape in (TUNING | HELD_OUT).values():
             x = shape.sample(n, np.random.default_rng(0))
             at = np.linspace(x.min(), x.max(), 512)
             ours.append(seconds(partial(fit_with_band, x, shape.bounds, at), 3))
             if n == 2000:
                 with tempfile.TemporaryDirectory() as folder:
                     theirs += ask("timing", [x], ["mgcv"], Path(folder)).get("mgcv", [np.nan])
-            elif n < 10**6 or not theirs:  # its time does not depend on the shape
-                theirs.append(seconds(lambda x=x, at=at: stats.gaussian_kde(x)(at), 1))
+            else:  # its time hardly depends on the shape, and is seconds for the largest sample
+                known = n == 10**6 and theirs
+                kde = partial(lambda x, at: stats.gaussian_kde(x)(at), x, at)
+                theirs.append(theirs[0] if known else seconds(kde, 2))
         ratios = np.divide(theirs, ours)
         print(
             f"fit and band, n = {n}: {1e3 * np.mean(ours):.0f} ms; "
             f"{'mgcv' if n == 2000 else 'gaussian_kde'} {np.mean(theirs) / np.mean(ours):.1f} "
-            f"({ratios.min():.1f} to {ratios.max():.1f} by shape)",
+            f"({ratios.min():.1f} to {ratios.max():.1f} by shape, median {np.median(ratios):.1f})",
             flush=True,
         )
 
@@ -65,7 +65,7 @@ def sampler(shape, n=10**5):
 
 
 def growth():
-    rng, quiet = np.random.default_rng(0), {"rng": 0, "progress": False}
+    rng, quiet = np.random.default_rng(0), {"rng": 0, "threads": 1, "progress": False}
     line, square = rng.gamma(3, size=10**7), rng.beta(2, 3, (2 * 10**6, 2))
     curve = hs.fit_density(line[:2000], **quiet).density
     surface = hs.fit_intensity(square[:3000], [(0, 1)] * 2, **quiet).intensity
@@ -73,8 +73,12 @@ def growth():
     cases = {
         "points, 1-D density": lambda k: partial(hs.fit_density, line[: k * 10**6], **quiet),
         "points, 2-D density": lambda k: partial(hs.fit_density, square[: k * 200_000], **quiet),
-        "samples, signal": lambda k: partial(hs.fit_signal, line[: k * 10**5], wave[: k * 10**5]),
-        "modes, 2-D sampler": lambda k: partial(sampler((64, 64) if k == 1 else (160, 256)), 50),
+        "samples, signal": lambda k: partial(
+            hs.fit_signal, line[: k * 10**5], wave[: k * 10**5], **quiet
+        ),
+        "modes, 2-D sampler": lambda k: partial(
+            sampler((64, 64) if k == 1 else (160, 256)), 250, threads=1
+        ),
         "band points, 1-D": lambda k: partial(curve.band, line[: k * 10**4]),
         "band points, 2-D": lambda k: partial(surface.band, square[: k * 10**4]),
     }
@@ -104,7 +108,7 @@ def large():
 def main():
     with one_core():
         against_peers()
-    growth()
+        growth()
     large()
 
 

@@ -4,6 +4,7 @@ Usage: HSCALE_DATA=folder python benchmarks/kernels.py
 """
 
 import math
+from functools import partial
 
 import numpy as np
 from timing import beside_the_data, one_core, problem, seconds
@@ -13,37 +14,40 @@ from hscale.runtime import serial_blas
 
 
 def jax_in_a_loop(work, u):
+    """Seconds for one u, or for each of a stack."""
     import jax
 
     both = jax.value_and_grad(beside_the_data("fastest_peer").log_posterior(work))
-    count = max(10, 2**18 // u.size)
+    rows, count = u.reshape(-1, work.sd.size), max(10, 2**18 // u.size)
+    both, start = (jax.vmap(both), rows) if len(rows) > 1 else (both, rows[0])
 
     def step(u, _):
         value, gradient = both(u)
         return u + 1e-300 * gradient, value
 
     loop = jax.jit(lambda u: jax.lax.scan(step, u, length=count))
-    return seconds(lambda: jax.block_until_ready(loop(u.ravel()))) / count
+    return seconds(lambda: jax.block_until_ready(loop(start))) / count / len(rows)
 
 
-def with_fftw(c):
+def with_fftw(stack):
     """Planned cosine transforms. The constant factors of the basis are left out, in its favour."""
     import pyfftw
 
-    padded, grid, back = (pyfftw.zeros_aligned([2 * size for size in c.shape]) for _ in range(3))
-    axes, corner = range(c.ndim), tuple(map(slice, c.shape))
-    forward = pyfftw.FFTW(padded, grid, axes, ["FFTW_REDFT01"] * c.ndim)
-    backward = pyfftw.FFTW(grid, back, axes, ["FFTW_REDFT10"] * c.ndim)
+    shape = (len(stack), *(2 * size for size in stack.shape[1:]))
+    padded, grid, back = (pyfftw.zeros_aligned(shape) for _ in range(3))
+    axes, corner = range(1, stack.ndim), tuple(map(slice, stack.shape))
+    forward = pyfftw.FFTW(padded, grid, axes, ["FFTW_REDFT01"] * len(axes))
+    backward = pyfftw.FFTW(grid, back, axes, ["FFTW_REDFT10"] * len(axes))
     padded[:] = 0
 
     def evaluate():
-        padded[corner] = c
+        padded[corner] = stack
         forward.execute()
         np.exp(grid, out=grid)
         backward.execute()
         return back[corner] / back.flat[0]
 
-    return seconds(evaluate)
+    return seconds(evaluate) / len(stack)
 
 
 def peak_flops():
@@ -67,13 +71,13 @@ def log_partition():
         model, prior, _ = problem(work)
         c = prior.sample(rng=0)
         plan, plain = hs.kernels.LogPartition(model), hs.reference.LogPartition(model)
-        library = min(jax_in_a_loop(work, c / prior.sd), with_fftw(c))
-        numpy = seconds(lambda plain=plain, c=c: plain.value_and_gradient(c))
         # In one dimension the lanes of a vector hold separate series, as they do for chains.
-        for count in (1, 4) if c.ndim == 1 else (1,):
-            stack = np.array([c] * count) if count > 1 else c
-            out = np.empty_like(stack)
-            own = seconds(lambda p=plan, s=stack, o=out: p.value_and_gradient(s, o)) / count
+        for count in (4, 1) if c.ndim == 1 else (1,):
+            stack = np.array([c] * count)
+            library = min(jax_in_a_loop(work, stack / prior.sd), with_fftw(stack))
+            given = stack if count > 1 else c
+            numpy = seconds(partial(plain.value_and_gradient, given)) / count
+            own = seconds(partial(plan.value_and_gradient, given, np.empty_like(given))) / count
             print(
                 f"log-partition, {name}, {count} at a time: {1e6 * own:.1f} µs; best library "
                 f"{library / own:.1f}, NumPy {numpy / own:.1f}; "
@@ -83,7 +87,7 @@ def log_partition():
 
 
 def statistic(n=10**7):
-    """The peers sum complex exponentials at the same frequencies, to the tolerance 1e-9."""
+    """The peers sum complex exponentials at the same frequencies, to the error that hscale has."""
     import ducc0
     import finufft
 
@@ -91,20 +95,20 @@ def statistic(n=10**7):
         points, ones = np.random.default_rng(0).random((n, len(shape))), np.ones(n, complex)
         scale, modes, angles = hs.CosineScale(shape), [2 * size for size in shape], np.pi * points
         columns, out = np.ascontiguousarray(angles.T), np.empty(modes, complex)
-        plan = finufft.Plan(1, tuple(modes), eps=1e-9, nthreads=1)
-        own = seconds(lambda s=scale, x=points: hs.kernels.statistic(s, x), 3)
-        options = {"points": ones, "coord": angles, "out": out, "epsilon": 1e-9}
+        exact = hs.reference.statistic(scale, points[:2000])
+        repeated = hs.kernels.statistic(scale, np.repeat(points[:2000], 500, 0)) / 500
+        error = np.linalg.norm(repeated - exact) / np.linalg.norm(exact)
+        plan = finufft.Plan(1, tuple(modes), eps=error, nthreads=1)
+        own = seconds(partial(hs.kernels.statistic, scale, points), 3)
+        options = {"points": ones, "coord": angles, "out": out, "epsilon": error}
         peers = {
             "FINUFFT": seconds(lambda p=plan, x=columns, w=ones: (p.setpts(*x), p.execute(w)), 2),
-            "ducc0": seconds(lambda o=options: ducc0.nufft.nu2u(forward=True, **o), 2),
+            "ducc0": seconds(partial(ducc0.nufft.nu2u, forward=True, **options), 2),
         }
-        some = points[:2000]
-        exact = hs.reference.statistic(scale, some)
-        error = np.linalg.norm(hs.kernels.statistic(scale, np.repeat(some, 500, 0)) / 500 - exact)
         ratios = ", ".join(f"{name} {value / own:.1f}" for name, value in peers.items())
         print(
             f"statistic, {shape}: {1e9 * own / n:.1f} ns a point, relative error "
-            f"{error / np.linalg.norm(exact):.0e}; {ratios}",
+            f"{error:.0e}; {ratios}",
             flush=True,
         )
 

@@ -49,11 +49,12 @@ density_job <- function(file, v) {
   })
 }
 
-# In: a sample. Out: seconds for a fit with standard errors at 512 points.
+# In: a sample. Out: the least seconds for a fit with standard errors at 512 points.
 timing_job <- function(file, x) {
   answer(file, "mgcv", function() {
     at <- data.frame(x = seq(min(x), max(x), length.out = 512))
-    system.time(predict(adaptive_spline(x, -Inf, Inf)$fit, at, se.fit = TRUE))[["elapsed"]]
+    once <- function() predict(adaptive_spline(x, -Inf, Inf)$fit, at, se.fit = TRUE)
+    min(replicate(3, system.time(once())[["elapsed"]]))
   })
 }
 

@@ -1,4 +1,4 @@
-"""Every speed benchmark, in about a quarter of an hour.
+"""Every speed benchmark, in about twenty minutes.
 
 Usage: HSCALE_DATA=folder python benchmarks/speed.py
 A bare figure after a peer's name is its time over hscale's.
