@@ -132,14 +132,14 @@ def test_wavelets_refuse_derivatives_that_they_lack():
         case("bounded wavelet")[0].derivative(5)
 
 
-@pytest.mark.parametrize("name", ["faithful", "coal"])
-def test_wavelet_fits_agree_with_the_default(name, data):
-    x, bases = pd.read_csv(data / f"{name}.csv").iloc[:, 0], ("cosine", "wavelet")
-    if name == "coal":
-        pair = [hs.fit_intensity(x, (1851, 1963), basis=b, **FEW).intensity for b in bases]
-    else:
-        pair = [hs.fit_density(x, basis=b, **FEW).density for b in bases]
-    grid = np.linspace(x.min(), x.max(), 100)
+@pytest.mark.parametrize(
+    ("name", "window"), [("faithful", None), ("coal", (1851, 1963)), ("bei", [(0, 1000), (0, 500)])]
+)
+def test_wavelet_fits_agree_with_the_default(name, window, data):
+    x = pd.read_csv(data / f"{name}.csv").to_numpy()[:, : 1 + (name == "bei")]
+    fit, kind = (hs.fit_intensity, "intensity") if window else (hs.fit_density, "density")
+    pair = [getattr(fit(x, window, basis=b, **FEW), kind) for b in ("cosine", "wavelet")]
+    grid = np.linspace(x.min(axis=0), x.max(axis=0), 100)
     for one, other in (pair, pair[::-1]):
         (lower, upper), mean = one.band(grid), other.mean(grid)
         assert ((lower < mean) & (mean < upper)).all()

@@ -84,7 +84,10 @@ class Layout:
             if side * edge < side * box[end]:
                 far = side * min(side * box[end], side * edge + 1e24 * softness)
                 box[end], outward[end] = edge, geometric(edge, far, softness / 4, 1.6)
-        grid = np.unique(np.append(support.coarse_edges, np.linspace(*box, 65)).clip(*box))
+        low, high = box
+        grid = np.unique(
+            np.append(support.coarse_edges, np.linspace(low, high, 65)).clip(low, high)
+        )
         offsets, tails = axis.offset(np.concatenate([grid, *outward.values()])), {}
         offset, rest = offsets[: len(grid)], offsets[len(grid) :]
         for end, edges in outward.items():

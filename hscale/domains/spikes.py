@@ -53,7 +53,7 @@ def find_spikes(
     for axis, recording in enumerate(recordings):
         values, ties = sample.marginals[axis]
         spiky = ties >= 0.005 * ties.sum()
-        beside = ties.take(np.flatnonzero(spiky)[:, None] + [-3, -2, -1, 1, 2, 3], mode="wrap")
+        beside = ties[np.add.outer(np.flatnonzero(spiky), [-3, -2, -1, 1, 2, 3]) % len(ties)]
         spiky[spiky] = ties[spiky] >= 10 * np.median(beside, axis=1) + 5
         if spiky.any() and np.count_nonzero(~spiky) >= 8 and recording.edges is None:
             width = _WIDTH * np.ptp(np.quantile(values[~spiky], [0.25, 0.75]))

@@ -18,7 +18,8 @@ from hscale.domains.windows import Window
 from hscale.fits.density_fit import DensityFit
 from hscale.fits.intensity_fit import IntensityFit
 from hscale.fits.results import Fit
-from hscale.posterior.fields import Field, Part
+from hscale.posterior.fields import Field
+from hscale.posterior.parts import Part
 from hscale.posterior.sources import View
 from hscale.scales.basis import Basis
 from hscale.scales.daubechies import check_moments

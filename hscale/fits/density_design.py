@@ -26,7 +26,7 @@ from hscale.inference.hyperparameters import Laplace
 from hscale.inference.spectrum import Hyperprior, Spectrum
 from hscale.models.likelihood import Likelihood
 from hscale.models.quadrature import Quadrature
-from hscale.posterior.fields import Part
+from hscale.posterior.parts import Part
 
 # In one dimension the carrier often leaves little to explain, so sigma may well be tiny.
 _ONE_AXIS = Hyperprior(sigma=(0.3, 2.2), length=(0.23, 0.9), excess=(3.0, 0.7), absent=0.35)

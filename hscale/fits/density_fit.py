@@ -17,9 +17,9 @@ from hscale.domains.windows import Window
 from hscale.fits.export import LANDMARKS, Exported
 from hscale.fits.results import Fit, interval_text
 from hscale.posterior import bands
+from hscale.posterior.calculus import exp_in_place
 from hscale.posterior.cumulative import Cdf, Quantile
 from hscale.posterior.distribution import Distribution
-from hscale.posterior.fields import exp_in_place
 from hscale.posterior.functions import RandomFunction
 from hscale.posterior.marginals import Marginal
 from hscale.posterior.peaks import Mode, find_modes

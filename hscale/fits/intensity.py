@@ -22,7 +22,8 @@ from hscale.fits.intensity_data import IntensityData
 from hscale.fits.intensity_design import intensity_design
 from hscale.fits.intensity_fit import IntensityFit
 from hscale.fits.options import Options
-from hscale.posterior.fields import Field, Part
+from hscale.posterior.fields import Field
+from hscale.posterior.parts import Part
 from hscale.posterior.sources import View
 from hscale.runtime import serial_blas
 

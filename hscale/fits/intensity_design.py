@@ -18,7 +18,7 @@ from hscale.inference.hyperparameters import Laplace
 from hscale.inference.spectrum import Hyperprior, Spectrum
 from hscale.models.likelihood import Likelihood
 from hscale.models.quadrature import Quadrature
-from hscale.posterior.fields import Part
+from hscale.posterior.parts import Part
 
 _HYPERPRIOR = Hyperprior(sigma=(0.35, 1.9), length=(0.25, 0.9), excess=(1.5, 1.0), absent=0.5)
 _INTERCEPT_SD = 3.0  # about the log of the mean intensity

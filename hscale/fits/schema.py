@@ -29,7 +29,8 @@ from hscale.fits.results import Record
 from hscale.fits.signal import SignalFit
 from hscale.inference.spectrum import PriorSettings
 from hscale.posterior.diagnostics import Diagnostics
-from hscale.posterior.fields import Field, Part
+from hscale.posterior.fields import Field
+from hscale.posterior.parts import Part
 from hscale.posterior.sources import View
 from hscale.scales.cosine import CosineBasis
 from hscale.scales.fourier import FourierBasis

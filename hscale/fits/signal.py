@@ -22,8 +22,9 @@ from hscale.fits.results import Fit, interval_text
 from hscale.fits.signal_data import SignalData, trend_of
 from hscale.fits.signal_design import learn_signal, least_noise
 from hscale.inference.conjugate import Conjugate, conjugate_pool
-from hscale.posterior.fields import Field, Part
+from hscale.posterior.fields import Field
 from hscale.posterior.functions import RandomFunction
+from hscale.posterior.parts import Part
 from hscale.posterior.sources import FieldSource, View
 from hscale.runtime import progress_bar, serial_blas, thread_count, thread_map
 

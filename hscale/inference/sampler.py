@@ -111,10 +111,8 @@ class Sampler:
 
     def _schedule(self, count: int) -> tuple[Array, Array]:
         """Steps and angles, jittered so that no direction resonates with the trajectory."""
-        steps, angles = (
-            np.full(count, self._steps),
-            self._angle * self.rng.uniform(0.87, 1.13, count),
-        )
+        steps = np.full(count, self._steps)
+        angles = self._angle * self.rng.uniform(0.87, 1.13, count)
         if self.fixed_steps is None and self._steps > 3:
             # Far from Gaussian: now and then, steps that are small enough for a steep wall.
             parts = 1 + (self.rng.random(count) < 0.12)

@@ -7,17 +7,14 @@ from typing import Any
 import numpy as np
 
 from hscale.checks import Array
+from hscale.plotting.curves import new_figure
 
 _MARKERS = "osD^vP"
 
 
 def _axes(ax: Any, title: str, ylabel: str) -> Any:
     if ax is None:
-        try:
-            from matplotlib import pyplot
-        except ImportError as error:
-            raise ImportError('plots need Matplotlib: pip install "hscale[plot]"') from error
-        ax = pyplot.subplots(layout="constrained")[1]
+        (ax,) = new_figure(1, 1, 6.4, 4.8)[1]
     ax.set(xscale="log", xlabel="sample size n", ylabel=ylabel, title=title)
     ax.spines[["top", "right"]].set_visible(False)
     return ax

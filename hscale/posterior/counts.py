@@ -10,7 +10,8 @@ from hscale import checks
 from hscale.checks import Array
 from hscale.domains.terrain import Terrain
 from hscale.domains.windows import Window
-from hscale.posterior.fields import Field, exp_in_place
+from hscale.posterior.calculus import exp_in_place
+from hscale.posterior.fields import Field
 from hscale.runtime import serial_blas
 
 _LEAST_CELLS = (2048, 128, 24)  # on each axis of a region, in 1, 2 and 3 dimensions

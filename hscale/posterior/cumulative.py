@@ -7,8 +7,9 @@ import numpy as np
 
 from hscale.checks import Array, Order
 from hscale.domains.panels import ORDER, lagrange, locate, subdivide
+from hscale.posterior.calculus import exp_in_place
 from hscale.posterior.distribution import Distribution
-from hscale.posterior.fields import Part, exp_in_place
+from hscale.posterior.parts import Part
 from hscale.posterior.sources import Source, View
 from hscale.scales.rules import gauss_panels
 

@@ -11,7 +11,8 @@ from hscale.checks import Array
 from hscale.domains.measures import Gridded
 from hscale.domains.panels import ORDER, subdivide
 from hscale.pickling import without_caches
-from hscale.posterior.fields import Field, exp_in_place
+from hscale.posterior.calculus import exp_in_place
+from hscale.posterior.fields import Field
 from hscale.runtime import serial_blas
 from hscale.scales.basis import mesh
 from hscale.scales.rules import gauss_panels

@@ -114,19 +114,17 @@ class RandomFunction:
         that share at all the given points at once.
         """
         level = checks.probability("level", level)
-        if not np.any(self.orders) and (logarithm := self.source.logarithm) is not None:
-            if simultaneous:
-                lower, upper = replace(self, source=logarithm).band(x, level, True)
-                return np.exp(lower), np.exp(np.minimum(upper, 700))
-            # The logarithms are in the same order, which saves nearly every exponential.
-            summary = partial(bands.pointwise, level=level, exponential=True)
-            ends = self._summarise(x, summary, 2, evaluated=logarithm)
-            return ends[..., 0][()], ends[..., 1][()]
+        logarithm = None if np.any(self.orders) else self.source.logarithm
         if not simultaneous:
-            ends = self._summarise(x, partial(bands.pointwise, level=level), 2)
-            return ends[..., 0][()], ends[..., 1][()]
-        band = bands.Simultaneous(len(self.source.order))
-        ends = band.ends(self._summarise(x, band.observe, 5), level)
+            # The logarithms are in the same order, which saves nearly every exponential.
+            summary = partial(bands.pointwise, level=level, exponential=logarithm is not None)
+            ends = self._summarise(x, summary, 2, evaluated=logarithm)
+        elif logarithm is not None:
+            lower, upper = replace(self, source=logarithm).band(x, level, True)
+            return np.exp(lower), np.exp(np.minimum(upper, 700))
+        else:
+            band = bands.Simultaneous(len(self.source.order))
+            ends = band.ends(self._summarise(x, band.observe, 5), level)
         return ends[..., 0][()], ends[..., 1][()]
 
     def exceedance(self, x: ArrayLike, threshold: float) -> Array:

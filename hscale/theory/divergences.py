@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from hscale import checks
 from hscale.checks import Array, Order
 from hscale.models import DensityModel, Model, WhiteNoiseModel
-from hscale.posterior.fields import leibniz, orders_below
+from hscale.posterior.calculus import leibniz, orders_below
 from hscale.runtime import progress_bar
 from hscale.scales import Scale
 from hscale.scales.basis import mesh
