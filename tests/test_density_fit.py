@@ -5,6 +5,8 @@ import pytest
 from scipy import integrate, stats
 
 import hscale as hs
+from hscale.fits.density_design import DensityDesign
+from hscale.inference.pilot import Pilot
 
 FEW = {"draws": 100, "threads": 1, "rng": 0}
 TURN = (0, 2 * np.pi)
@@ -120,3 +122,23 @@ def test_probability_across_the_seam(rng):
     fit = hs.fit_density(rng.vonmises(0, 2, 300), TURN, periodic=True, **FEW)
     np.testing.assert_allclose(fit.probability((-1, 1)), 1 - fit.probability((1, TURN[1] - 1)))
     np.testing.assert_allclose(fit.probability((-9, 9)), 1)
+
+
+def peaks_on_a_skewed_bulk(rng, n=10_000):
+    peaks = 1.5 * rng.integers(2, 6, n) + rng.normal(0, 0.1, n)
+    return np.where(rng.random(n) < 0.8, rng.lognormal(size=n), peaks)
+
+
+def heaped_and_rounded(rng, n=50_000):
+    return np.round(rng.choice([0.3, 0.5, 0.7, 0.9, 1, 1.5, 2], n) + rng.exponential(0.08, n), 2)
+
+
+@pytest.mark.parametrize("bounds", [None, (0, None)])
+@pytest.mark.parametrize("sample", [peaks_on_a_skewed_bulk, heaped_and_rounded])
+def test_the_search_drops_no_better_candidate(sample, bounds, monkeypatch):
+    x = sample(np.random.default_rng(1))
+    found = hs.fit_density(x, bounds, **FEW).log_evidence
+    mixture = Pilot.mixture
+    monkeypatch.setattr(Pilot, "mixture", lambda self, normal, _: mixture(self, normal, -np.inf))
+    monkeypatch.setattr(DensityDesign, "misses_detail", lambda *_: True)
+    assert found > hs.fit_density(x, bounds, **FEW).log_evidence - 2

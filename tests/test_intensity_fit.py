@@ -184,3 +184,11 @@ def test_each_finer_rule_has_more_nodes_on_every_axis(d, stepped, rng, monkeypat
         hs.fit_intensity(
             rng.random((700, d)), [(0, 1)] * d, covariates={"z": steps} if stepped else None
         )
+
+
+def test_a_line_with_hundreds_of_informed_modes(rng):
+    x = rng.random(400_000)
+    x = x[2 * rng.random(len(x)) < 1 + 0.8 * np.sin(350 * x)]
+    fit, at = hs.fit_intensity(x, (0, 1), alpha=1, **FEW), np.linspace(0.1, 0.9, 200)
+    error = fit.intensity.mean(at) / (200_000 * (1 + 0.8 * np.sin(350 * at))) - 1
+    assert error.std() < 0.1

@@ -14,7 +14,7 @@ from hscale.domains.layouts import Layout
 from hscale.domains.measures import Atoms
 from hscale.domains.supports import Support
 from hscale.domains.warps import Warp
-from hscale.inference.pilot import Fitted, Pilot
+from hscale.inference.pilot import MOST_COMPONENTS, Fitted, Pilot
 from hscale.scales.cosine import CosineBasis
 from hscale.scales.rules import gauss_panels
 
@@ -39,6 +39,7 @@ class Choice:
     shortfall: float = 0.0  # of that, from the most promising choice's
     series: bool = True
     rough: bool = False  # whether the series' prior expects fine detail
+    exhausted: bool = False  # whether it is a mixture with all the components allowed
 
     @property
     def name(self) -> str:
@@ -120,7 +121,8 @@ def choices(support: Support, data: Atoms, beyond_bound: float, alone: bool) -> 
     _, means, log_sds = mixture.family.components
     if len(means) > 1:
         bends = np.array([means, _BEND * np.exp(log_sds)])
-        found.append(choice(mixture, bends, _COMPONENT * (len(means) - 1)))
+        mixed = choice(mixture, bends, _COMPONENT * (len(means) - 1))
+        found.append(replace(mixed, exhausted=len(means) == MOST_COMPONENTS))
         slopes = found[-1].warp.slope(np.append(means, np.linspace(*support.bulk, 32)))
         if slopes.max() > 2 * slopes.min():
             found.append(choice(normal, bends, _WARPED))

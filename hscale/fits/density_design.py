@@ -91,6 +91,14 @@ class DensityDesign(Design):
             return gap > 10
         return (gap > 150 and freedom < 6.5) or (choice.rough and gap > 25 and freedom < 12)
 
+    def misses_detail(self, leader: Learned) -> bool:
+        """The leader has a far larger basis, or has run out of functions or of components."""
+        other = leader.design
+        assert isinstance(other, DensityDesign)
+        exhausted = other.choices[0].exhausted or other.sizes[0] > other.limits[0] - 1
+        needed = min(math.inf if exhausted else other.sizes[0] / 3, self.limits[0] - 1)
+        return self.choices[0].series and self.sizes[0] < needed
+
     def _sums(self, axes: tuple[Axis, ...]) -> tuple[Array, float]:
         """The sufficient statistic, and the log evidence's terms that have no coefficient."""
         if self.coarser is not None:

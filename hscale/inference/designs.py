@@ -67,6 +67,10 @@ class Design(ABC):
         """Whether it is plain, before any work, that this design cannot compete with another."""
         return False
 
+    def misses_detail(self, leader: "Learned") -> bool:
+        """Whether another design points to detail that this one has to grow to be judged on."""
+        return False
+
     @property
     def first_guess(self) -> Array:
         """The φ that a search starts from."""
@@ -249,19 +253,25 @@ def _successor(design: Design, laplace: Laplace, final: bool) -> Design | None:
     return design.revised(laplace) if final else None
 
 
+def _cut(design: Design, leader: Learned | None) -> float:
+    """The log evidence below which a design is dropped."""
+    if leader is None or design.misses_detail(leader):
+        return -math.inf
+    return leader.log_evidence - _CONTENDER
+
+
 def learn(designs: Sequence[Design], tick: Callable[[], object]) -> list[Learned]:
     """The candidates that the data favour, best first, each refined until it passes its checks."""
     learned: list[Learned] = []
     for design in designs:
         leader = max(learned, key=lambda other: other.log_evidence, default=None)
-        if leader and design.outclassed(leader):
+        if leader and design.outclassed(leader) and not design.misses_detail(leader):
             continue
-        cut = leader.log_evidence - _CONTENDER if leader else -math.inf
-        candidate = Learned.of(design, tick, hopeless=cut)
-        while candidate.successor is not None:
-            if candidate.log_evidence + candidate.prospect < cut:
+        candidate = Learned.of(design, tick, hopeless=_cut(design, leader))
+        while (successor := candidate.successor) is not None:
+            if candidate.log_evidence + candidate.prospect < _cut(candidate.design, leader):
                 break
-            candidate = Learned.of(candidate.successor, tick, candidate, cut)
+            candidate = Learned.of(successor, tick, candidate, _cut(successor, leader))
         else:
             learned.append(candidate)
     learned.sort(key=lambda candidate: -candidate.log_evidence)

@@ -17,7 +17,7 @@ from hscale.scales.rules import gauss_panels
 
 F = TypeVar("F", bound=Family)
 _ORDER = 4
-_MOST_COMPONENTS = 12
+MOST_COMPONENTS = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -166,12 +166,13 @@ class Pilot:
     def mixture(self, normal: Fitted[NormalMixture], rival: float) -> Fitted[NormalMixture]:
         """The normal mixture with the best evidence, found by adding one component at a time.
 
-        It gives up if three components are still well short of a `rival` family's log evidence.
+        It gives up if it stalls, at three components or more, well short of a `rival` family's
+        log evidence.
         """
         best = current = normal
         best_evidence, failures = best.log_evidence, 0
-        for count in range(1, _MOST_COMPONENTS):
-            if count >= 3 and best_evidence < rival - 10:
+        for count in range(1, MOST_COMPONENTS):
+            if count >= 3 and failures and best_evidence < rival - 10:
                 break
             starts, promise = self._additions(current.family)
             # A misfit this slight cannot pay for three more parameters.

@@ -94,7 +94,8 @@ class Quadrature:
                 rows = axis.rows(head)
                 return (rows * masses) @ rows.T
             parts = np.array_split(head, 1 + len(head) * len(masses) // 2**18)
-            return np.vstack([self.grid.adjoint(axis.rows(p) * masses)[:, head] for p in parts])
+            blocks = [self.grid.adjoint(axis.rows(p) * masses).take(head, 1) for p in parts]
+            return np.vstack(blocks)
         count = int(np.searchsorted(head, self.modes))
         matrix = np.zeros((len(head), len(head)))
         if count:

@@ -113,10 +113,12 @@ class FieldSource(Source):
     def thinned(self, count: int) -> Self:
         return replace(self, field=self.field.thinned(count))
 
-    @cached_property
+    @property
     def averaged(self) -> tuple[Self, Array]:
-        if self.exponential:
-            return super().averaged
+        return super().averaged if self.exponential else self._mean_draws
+
+    @cached_property
+    def _mean_draws(self) -> tuple[Self, Array]:
         counts = np.array([len(part.shift) for part in self.field.parts])
         return replace(self, field=self.field.averaged()), counts / counts.sum()
 
