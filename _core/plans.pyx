@@ -108,18 +108,15 @@ cdef class TrigPlan(AxisPlan):
         shares = np.column_stack([gains, np.conj(gains)]) / 2
         shares = shares * (1 + 1j * np.exp(2j * np.pi / period * signed))
         bins = signed % points
-        self.trig.bins = <int*>self.copy(bins, np.intc)
-        self.trig.bin_gains = <double*>self.copy(shares, complex)
-
-        order = np.argsort(bins, axis=None, kind="stable")
-        ordered = bins.ravel()[order]
-        term = np.arange(len(order)) - np.searchsorted(ordered, ordered)
-        self.trig.terms = term.max() + 1
-        sources = np.zeros((points, self.trig.terms), np.intc)
-        table = np.zeros((points, self.trig.terms), complex)
-        sources[ordered, term], table[ordered, term] = order // 2, shares.ravel()[order]
-        self.trig.sources = <int*>self.copy(sources, np.intc)
-        self.trig.gains = <double*>self.copy(table, complex)
+        shares = np.where(bins[:, :1] > bins[:, 1:], shares[:, ::-1], shares)
+        alone = bins[:, 0] == bins[:, 1]
+        shares[alone] = shares[alone].sum(axis=1, keepdims=True) * [1, 0]
+        lower = bins.min(axis=1)
+        order = np.argsort(lower, kind="stable")
+        starts = np.searchsorted(lower[order], np.arange(points // 2 + 2))
+        self.trig.starts = <int*>self.copy(starts, np.intc)
+        self.trig.sources = <int*>self.copy(order, np.intc)
+        self.trig.gains = <double*>self.copy(shares[order], complex)
 
         digits, slot = np.divmod(np.mod(positions, period), 2)
         for stage, radix in enumerate(radices):

@@ -32,11 +32,10 @@ cdef struct Banded:
 cdef struct Trig:
     # A real trigonometric sum as a sparse map into a spectrum, then a complex FFT.
     Py_ssize_t points
-    int terms
-    const int* sources  # [points][terms]
-    const double* gains  # [points][terms][re, im]
-    const int* bins  # [modes][2], the transposed map
-    const double* bin_gains
+    # Bins p and points - p get the coefficients from starts[p] to starts[p + 1] of `sources`.
+    const int* starts
+    const int* sources
+    const double* gains  # [source][bin][re, im]
     int stages
     int radix[MAX_STAGES]
     const double* twiddles[MAX_STAGES]

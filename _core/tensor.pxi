@@ -21,7 +21,7 @@ cdef void axis_synthesize(const Axis* axis, const vec* c, vec* line, vec* work) 
 cdef void axis_adjoint(const Axis* axis, vec* line, vec* c, vec* work) noexcept nogil:
     """Overwrites `line`."""
     if axis.trig != NULL:
-        trig_adjoint(axis.trig, line, c, axis.modes)
+        trig_adjoint(axis.trig, line, c)
         return
     banded_product(&axis.transpose, line, work)
     if axis.filters != NULL:

@@ -90,50 +90,45 @@ cdef inline void fft_stage(
         butterflies(z, plan.points, gap, 5, w, backward)
 
 
-cdef inline void fill_spectrum(const Trig* plan, int terms, const vec* c, vec* z) noexcept nogil:
-    cdef const int* source = plan.sources
-    cdef const double* gain = plan.gains
-    cdef vec re, im
-    cdef Py_ssize_t k
-    cdef int t
-    for k in range(plan.points):
-        re, im = c[source[0]] * gain[0], c[source[0]] * gain[1]
-        for t in range(1, terms):
-            re += c[source[t]] * gain[2 * t]
-            im += c[source[t]] * gain[2 * t + 1]
-        z[2 * k], z[2 * k + 1] = re, im
-        source += terms
-        gain += 2 * terms
-
-
 cdef void trig_synthesize(const Trig* plan, const vec* c, vec* z) noexcept nogil:
-    cdef Py_ssize_t gap = plan.points
-    cdef int stage
-    if plan.terms == 2:
-        fill_spectrum(plan, 2, c, z)
-    elif plan.terms == 4:
-        fill_spectrum(plan, 4, c, z)
-    else:
-        fill_spectrum(plan, plan.terms, c, z)
+    cdef const int* starts = plan.starts
+    cdef const int* sources = plan.sources
+    cdef const double* gains = plan.gains
+    cdef vec sums[4]
+    cdef vec* mirror
+    cdef Py_ssize_t p, i, gap = plan.points
+    cdef int r, stage
+    for p in range(gap // 2 + 1):
+        for r in range(4):
+            sums[r] = splat(0)
+        for i in range(starts[p], starts[p + 1]):
+            for r in range(4):
+                sums[r] += c[sources[i]] * gains[4 * i + r]
+        mirror = z + 2 * (gap - p if p else 0)
+        mirror[0], mirror[1] = sums[2], sums[3]
+        z[2 * p], z[2 * p + 1] = sums[0], sums[1]  # last, for a bin that is its own mirror
     for stage in range(plan.stages):
         gap //= plan.radix[stage]
         fft_stage(plan, stage, z, gap, False)
 
 
-cdef void trig_adjoint(const Trig* plan, vec* z, vec* c, Py_ssize_t modes) noexcept nogil:
-    cdef const int* bins = plan.bins
-    cdef const double* gain = plan.bin_gains
-    cdef const vec* a
-    cdef const vec* b
-    cdef Py_ssize_t k, gap = 1
+cdef void trig_adjoint(const Trig* plan, vec* z, vec* c) noexcept nogil:
+    cdef const int* starts = plan.starts
+    cdef const int* sources = plan.sources
+    cdef const double* gain = plan.gains
+    cdef const vec* mirror
+    cdef vec ar, ai, br, bi
+    cdef Py_ssize_t p, i, gap = 1
     cdef int stage
     for stage in range(plan.stages - 1, -1, -1):
         fft_stage(plan, stage, z, gap, True)
         gap *= plan.radix[stage]
-    for k in range(modes):
-        a, b = z + 2 * bins[2 * k], z + 2 * bins[2 * k + 1]
-        c[k] = a[0] * gain[0] + a[1] * gain[1] + b[0] * gain[2] + b[1] * gain[3]
-        gain += 4
+    for p in range(gap // 2 + 1):
+        mirror = z + 2 * (gap - p if p else 0)
+        ar, ai, br, bi = z[2 * p], z[2 * p + 1], mirror[0], mirror[1]
+        for i in range(starts[p], starts[p + 1]):
+            c[sources[i]] = ar * gain[0] + ai * gain[1] + br * gain[2] + bi * gain[3]
+            gain += 4
 
 
 cdef void waves(
