@@ -4,7 +4,7 @@ import numpy as np
 
 from hscale._core.dispatch cimport loops
 from hscale._core.memory cimport Scratch, check_shape, load_rows, store_rows
-from hscale._core.structs cimport PAD, Axis, padded
+from hscale._core.structs cimport PAD, padded
 
 
 cdef class IntegralPlan(Memory):
@@ -23,9 +23,7 @@ cdef class IntegralPlan(Memory):
         self.length = padded(self.size * grid.grid.batch)
         self.work = grid.grid.work + padded(self.integral.effects * loops.lanes)
 
-        along = np.full(inner.slots, -np.inf)
-        along[np.asarray(<Py_ssize_t[:inner.nodes]>inner.slot)] = log_weights[len(grid.axes) - 1]
-        self.integral.along = <double*>self.copy(along, float)
+        self.integral.along = self.by_slot(inner, inner.slots, log_weights[len(grid.axes) - 1])
         across = np.zeros(loops.lanes)
         if grid.grid.outer != NULL:
             middle = grid.nodes[1:len(grid.axes) - 1]
@@ -42,6 +40,17 @@ cdef class IntegralPlan(Memory):
         if field is not None:
             self.integral.field = grid.pack_all([np.broadcast_to(field, grid.nodes)], self)
         self.integral.covariates = grid.pack_all(covariates, self)
+
+        self.single = self.integral
+        if grid.single.batch != grid.grid.batch and field is None and not len(covariates):
+            # There the lanes hold different nodes, so their weights are a field.
+            self.single.grid, self.single.along = &grid.single, self.zeros(grid.single.inner.slots)
+            self.single.field = self.by_slot(grid.single.inner, inner.slots, log_weights[0])
+
+    cdef double* by_slot(self, const Axis* axis, Py_ssize_t count, log_weights) except NULL:
+        placed = np.full(count, -np.inf)
+        placed[np.asarray(<Py_ssize_t[:axis.nodes]>axis.slot)] = log_weights
+        return <double*>self.copy(placed, float)
 
     def evaluate(self, const double[:, ::1] c, double[::1] log_mass, double[:, ::1] mean=None):
         """For each row, the log of the integral and, if asked for, its gradient."""
@@ -61,14 +70,15 @@ cdef class IntegralPlan(Memory):
     cdef void evaluate_rows(
         self, Py_ssize_t count, const double* c, double* log_mass, double* mean, double* work
     ) noexcept nogil:
-        cdef Py_ssize_t i = 0, r, used, batch = self.integral.grid.batch
+        cdef const Integral* integral = &self.single if count == 1 else &self.integral
+        cdef Py_ssize_t i = 0, r, used, batch = integral.grid.batch
         cdef double* vector = work + self.work
         cdef double* moments = vector + self.length if mean != NULL else NULL
         cdef double values[PAD]
         while i < count:
             used = min(batch, count - i)
             load_rows(c + i * self.size, used, self.size, batch, vector)
-            loops.integrate(&self.integral, vector, values, moments, NULL, work)
+            loops.integrate(integral, vector, values, moments, NULL, work)
             if moments != NULL:
                 store_rows(moments, used, self.size, batch, mean + i * self.size)
             for r in range(used):

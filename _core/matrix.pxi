@@ -46,14 +46,17 @@ cdef void triangle_transpose_product(
     const float* entries, Py_ssize_t order, const vec* x, double* out
 ) noexcept nogil:
     cdef vec sums[PAD]
+    cdef const float* column
     cdef Py_ssize_t block, i
     cdef int r
-    for block from 0 <= block < order by PAD:
+    # From the last block, so that each product starts on what the other has left in the cache.
+    for block from order - PAD >= block >= 0 by PAD:
+        column = entries + block * (block + PAD) // 2
         for r in range(PAD):
             sums[r] = splat(0)
         for i in range((block + PAD) // LANES):
             for r in range(PAD):
-                sums[r] += widen(entries + r * LANES) * x[i]
-            entries += PAD * LANES
+                sums[r] += widen(column + r * LANES) * x[i]
+            column += PAD * LANES
         for r in range(PAD):
             out[block + r] = lane_sum(sums[r])

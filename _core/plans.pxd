@@ -6,16 +6,20 @@ cdef class WaveletFilters(Memory):
 
 cdef class AxisPlan(Memory):
     cdef Axis axis
+    cdef Axis single  # the same for one series at a time, unless its `trig` is NULL
     cdef int place(self, slot, Py_ssize_t modes, Py_ssize_t slots) except -1
 
 cdef class TrigPlan(AxisPlan):
-    cdef Trig trig
+    cdef Trig trig, single_trig
+    cdef add_stages(self, Trig* trig, Py_ssize_t length)
+    cdef int split(self, outputs, part) except -1
 
 cdef class MatrixPlan(AxisPlan):
     cdef WaveletFilters wavelet
 
 cdef class GridPlan(Memory):
     cdef Grid grid
+    cdef Grid single  # the quickest for one series
     cdef readonly tuple axes, shape, nodes
     cdef readonly Py_ssize_t node_count
     cdef Py_ssize_t packed_size(self) noexcept

@@ -95,12 +95,11 @@ cdef class TrigPlan(AxisPlan):
     """values[j] = Re sum_k gains[k] c[k] exp(2 pi i frequencies[k] positions[j] / period)."""
 
     def __cinit__(self, Py_ssize_t period, frequencies, gains, positions):
-        radices = fft_radices(period)
-        if radices is None:
+        if fft_radices(period) is None:
             raise ValueError(f"period must be twice a product of 2, 3 and 5, not {period}")
         check_shape("gains", np.shape(gains), (len(frequencies),))
-        cdef Py_ssize_t points = period // 2, length = points
-        self.trig.points, self.trig.stages = points, len(radices)
+        cdef Py_ssize_t points = period // 2
+        self.trig.points = points
 
         # Even and odd positions are the real and imaginary parts of one complex transform, to
         # which each coefficient contributes at plus and minus its frequency.
@@ -118,16 +117,42 @@ cdef class TrigPlan(AxisPlan):
         self.trig.sources = <int*>self.copy(order, np.intc)
         self.trig.gains = <double*>self.copy(shares[order], complex)
 
-        digits, slot = np.divmod(np.mod(positions, period), 2)
-        for stage, radix in enumerate(radices):
-            turns = np.outer(np.arange(length // radix), np.arange(1, radix)) / length
-            self.trig.radix[stage] = radix
-            self.trig.twiddles[stage] = <double*>self.copy(np.exp(2j * np.pi * turns), complex)
-            length //= radix
-            digits, digit = np.divmod(digits, radix)
-            slot += 2 * length * digit
+        self.single_trig = self.trig
+
+        outputs, part = np.divmod(np.mod(positions, period), 2)
+        rows = self.add_stages(&self.trig, points)
         self.axis.trig = &self.trig
-        self.place(slot, len(frequencies), period)
+        self.place(2 * rows[outputs] + part, len(frequencies), period)
+        if points % (loops.lanes * loops.lanes) == 0:
+            self.split(outputs, part)
+
+    cdef add_stages(self, Trig* trig, Py_ssize_t length):
+        """Append a complex FFT of this length, and return the row where each output ends up."""
+        rows = np.zeros(1, np.intp)
+        for radix in fft_radices(2 * length):
+            turns = np.outer(np.arange(length // radix), np.arange(1, radix)) / length
+            length //= radix
+            trig.radix[trig.stages], trig.gap[trig.stages] = radix, length
+            trig.twiddles[trig.stages] = <double*>self.copy(np.exp(2j * np.pi * turns), complex)
+            trig.stages += 1
+            rows = np.add.outer(length * np.arange(radix), rows).ravel()
+        return rows
+
+    cdef int split(self, outputs, part) except -1:
+        """Plan for a single series: a transform within each lane, and then one across them."""
+        cdef Trig* trig = &self.single_trig
+        cdef Py_ssize_t lanes = loops.lanes, rows = trig.points // lanes
+        within = self.add_stages(trig, rows)
+        trig.turn = trig.stages
+        across = self.add_stages(trig, lanes)
+        phases = np.exp(2j * np.pi / trig.points * np.outer(np.argsort(within), np.arange(lanes)))
+        trig.phases = <double*>self.copy(np.stack([phases.real, phases.imag], axis=1), float)
+        tile, lane = np.divmod(within[outputs % rows], lanes)
+        slot = (2 * (lanes * tile + across[outputs // rows]) + part) * lanes + lane
+        self.single = self.axis
+        self.single.trig, self.single.slots = trig, 2 * rows
+        self.single.slot = <Py_ssize_t*>self.copy(slot, np.intp)
+        return 0
 
 
 cdef class WaveletFilters(Memory):
@@ -219,6 +244,9 @@ cdef class GridPlan(Memory):
         grid.work = padded(FILTER_WORK + loops.lanes * (
             4 * grid.longest + grid.planes * grid.plane_stride + rows * grid.inner.modes
         ))
+        self.single = self.grid
+        if d == 1 and plan.single.trig != NULL:
+            self.single.inner, self.single.batch = &plan.single, 1
 
     cdef Py_ssize_t packed_size(self) noexcept:
         return self.grid.lines * self.grid.inner.slots * loops.lanes
@@ -259,7 +287,7 @@ cdef class GridPlan(Memory):
     cdef void apply_rows(
         self, bint adjoint, Py_ssize_t count, const double* source, double* out, double* work
     ) noexcept nogil:
-        cdef const Grid* grid = &self.grid
+        cdef const Grid* grid = &self.single if count == 1 else &self.grid
         cdef Py_ssize_t i = 0, used
         cdef double* c = work + grid.work
         while i < count:

@@ -3,7 +3,8 @@
 #
 # Vectors of coefficients have the layout [coefficient][batch], padded to a multiple of PAD.
 # In one dimension `batch` is the number of lanes and each lane is a separate series (a chain).
-# In two and three it is 1, and the lanes run over the nodes of the first axis.
+# In two and three it is 1, and the lanes run over the nodes of the first axis. It is also 1 for
+# a single trigonometric series in one dimension, whose own transform is split over the lanes.
 
 from libc.stdint cimport uint64_t
 
@@ -38,7 +39,11 @@ cdef struct Trig:
     const double* gains  # [source][bin][re, im]
     int stages
     int radix[MAX_STAGES]
+    Py_ssize_t gap[MAX_STAGES]
     const double* twiddles[MAX_STAGES]
+    # A single series deals its bins out to the lanes, which are turned before stage `turn`.
+    const double* phases  # [row][re, im][lane], or NULL if each lane is a series
+    int turn
 
 cdef struct Filters:
     # Each pair is for the transform and its inverse; see WaveletFilters.
@@ -50,6 +55,7 @@ cdef struct Filters:
 
 cdef struct Axis:
     # From `modes` coefficients to a line of `slots` values, where node i is at slot[i].
+    # For a single series that is split over the lanes, slot[i] counts doubles, not vectors.
     Py_ssize_t modes, nodes, slots
     const Py_ssize_t* slot  # padded with the spare index `slots`
     const Trig* trig  # if NULL, the matrix applies

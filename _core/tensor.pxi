@@ -152,6 +152,7 @@ cdef struct Natural:
     const Grid* grid
     double* values
     Py_ssize_t rows  # series in one dimension, else nodes of the first axis
+    Py_ssize_t width  # doubles in a slot
 
 
 cdef inline double* natural_row(const Natural* array, Py_ssize_t index, int r) noexcept nogil:
@@ -167,13 +168,13 @@ cdef void store_line(void* context, vec* line, Py_ssize_t index) noexcept nogil:
     cdef const Axis* axis = (<Natural*>context).grid.inner
     cdef const Py_ssize_t* slot = axis.slot
     cdef double* row
-    cdef Py_ssize_t i
+    cdef Py_ssize_t i, width = (<Natural*>context).width
     cdef int r
     for r in range(LANES):
         row = natural_row(<Natural*>context, index, r)
         if row != NULL:
             for i in range(axis.nodes):
-                row[i] = (<double*>line)[slot[i] * LANES + r]
+                row[i] = (<double*>line)[slot[i] * width + r]
 
 
 cdef void load_line(void* context, vec* line, Py_ssize_t index) noexcept nogil:
@@ -181,20 +182,22 @@ cdef void load_line(void* context, vec* line, Py_ssize_t index) noexcept nogil:
     cdef const Axis* axis = (<Natural*>context).grid.inner
     cdef const Py_ssize_t* slot = axis.slot
     cdef const double* row
-    cdef Py_ssize_t i
+    cdef Py_ssize_t i, width = (<Natural*>context).width
     cdef int r
     clear(line, axis.slots)
     for r in range(LANES):
         row = natural_row(<Natural*>context, index, r)
         if row != NULL:
             for i in range(axis.nodes):
-                (<double*>line)[slot[i] * LANES + r] += row[i]
+                (<double*>line)[slot[i] * width + r] += row[i]
 
 
 cdef inline Natural natural(
     const Grid* grid, const double* values, Py_ssize_t series
 ) noexcept nogil:
-    return Natural(grid, <double*>values, series if grid.outer == NULL else grid.outer.nodes)
+    if grid.outer == NULL:
+        return Natural(grid, <double*>values, series, grid.batch)
+    return Natural(grid, <double*>values, grid.outer.nodes, LANES)
 
 
 cdef void synthesize(

@@ -76,59 +76,123 @@ cdef inline void butterflies(
 
 
 cdef inline void fft_stage(
-    const Trig* plan, int stage, vec* z, Py_ssize_t gap, bint backward
+    const Trig* plan, int stage, vec* z, Py_ssize_t rows, bint backward
 ) noexcept nogil:
     # Literal radices let the compiler keep each butterfly in registers.
     cdef const double* w = plan.twiddles[stage]
     if plan.radix[stage] == 4:
-        butterflies(z, plan.points, gap, 4, w, backward)
+        butterflies(z, rows, plan.gap[stage], 4, w, backward)
     elif plan.radix[stage] == 2:
-        butterflies(z, plan.points, gap, 2, w, backward)
+        butterflies(z, rows, plan.gap[stage], 2, w, backward)
     elif plan.radix[stage] == 3:
-        butterflies(z, plan.points, gap, 3, w, backward)
+        butterflies(z, rows, plan.gap[stage], 3, w, backward)
     else:
-        butterflies(z, plan.points, gap, 5, w, backward)
+        butterflies(z, rows, plan.gap[stage], 5, w, backward)
 
 
-cdef void trig_synthesize(const Trig* plan, const vec* c, vec* z) noexcept nogil:
+cdef void fft_stages(const Trig* plan, int first, int last, vec* z, bint backward) noexcept nogil:
+    cdef Py_ssize_t rows = plan.points if plan.phases == NULL else plan.points // LANES
+    cdef int stage
+    if backward:
+        for stage in range(last - 1, first - 1, -1):
+            fft_stage(plan, stage, z, rows, True)
+    else:
+        for stage in range(first, last):
+            fft_stage(plan, stage, z, rows, False)
+
+
+cdef inline void turn_lanes(const Trig* plan, vec* z, bint backward) noexcept nogil:
+    """Between the transforms within the lanes and across them: twiddle, and transpose tiles."""
+    cdef const vec* w = <const vec*>plan.phases
+    cdef vec re[LANES]
+    cdef vec im[LANES]
+    cdef vec a, b
+    cdef int r
+    for _ in range(plan.points // (LANES * LANES)):
+        for r in range(LANES):
+            a, b = z[2 * r], z[2 * r + 1]
+            re[r] = a if backward else a * w[2 * r] - b * w[2 * r + 1]
+            im[r] = b if backward else b * w[2 * r] + a * w[2 * r + 1]
+        transpose(re)
+        transpose(im)
+        for r in range(LANES):
+            a, b = re[r], im[r]
+            z[2 * r] = a * w[2 * r] + b * w[2 * r + 1] if backward else a
+            z[2 * r + 1] = b * w[2 * r] - a * w[2 * r + 1] if backward else b
+        z += 2 * LANES
+        w += 2 * LANES
+
+
+cdef inline vec get(const vec* array, Py_ssize_t index, bint single) noexcept nogil:
+    return splat((<const double*>array)[index]) if single else array[index]
+
+
+cdef inline void put(vec* array, Py_ssize_t index, vec value, bint single) noexcept nogil:
+    if single:
+        (<double*>array)[index] = lane(value, 0)
+    else:
+        array[index] = value
+
+
+cdef inline Py_ssize_t bin_index(size_t p, int part, bint single) noexcept nogil:
+    return 2 * p - p % LANES + part * LANES if single else 2 * p + part
+
+
+cdef inline void fill_spectrum(const Trig* plan, const vec* c, vec* z, bint single) noexcept nogil:
     cdef const int* starts = plan.starts
     cdef const int* sources = plan.sources
     cdef const double* gains = plan.gains
     cdef vec sums[4]
-    cdef vec* mirror
-    cdef Py_ssize_t p, i, gap = plan.points
-    cdef int r, stage
-    for p in range(gap // 2 + 1):
+    cdef Py_ssize_t p, i, points = plan.points
+    cdef int r
+    for p in range(points // 2 + 1):
         for r in range(4):
             sums[r] = splat(0)
         for i in range(starts[p], starts[p + 1]):
             for r in range(4):
-                sums[r] += c[sources[i]] * gains[4 * i + r]
-        mirror = z + 2 * (gap - p if p else 0)
-        mirror[0], mirror[1] = sums[2], sums[3]
-        z[2 * p], z[2 * p + 1] = sums[0], sums[1]  # last, for a bin that is its own mirror
-    for stage in range(plan.stages):
-        gap //= plan.radix[stage]
-        fft_stage(plan, stage, z, gap, False)
+                sums[r] += get(c, sources[i], single) * gains[4 * i + r]
+        for r in range(2):  # the mirror first, since a bin may be its own
+            put(z, bin_index(points - p if p else 0, r, single), sums[2 + r], single)
+            put(z, bin_index(p, r, single), sums[r], single)
 
 
-cdef void trig_adjoint(const Trig* plan, vec* z, vec* c) noexcept nogil:
+cdef inline void read_spectrum(const Trig* plan, const vec* z, vec* c, bint single) noexcept nogil:
     cdef const int* starts = plan.starts
     cdef const int* sources = plan.sources
     cdef const double* gain = plan.gains
-    cdef const vec* mirror
-    cdef vec ar, ai, br, bi
-    cdef Py_ssize_t p, i, gap = 1
-    cdef int stage
-    for stage in range(plan.stages - 1, -1, -1):
-        fft_stage(plan, stage, z, gap, True)
-        gap *= plan.radix[stage]
-    for p in range(gap // 2 + 1):
-        mirror = z + 2 * (gap - p if p else 0)
-        ar, ai, br, bi = z[2 * p], z[2 * p + 1], mirror[0], mirror[1]
+    cdef vec a[2]
+    cdef vec b[2]
+    cdef vec value
+    cdef Py_ssize_t p, i, points = plan.points
+    cdef int r
+    for p in range(points // 2 + 1):
+        for r in range(2):
+            a[r] = get(z, bin_index(p, r, single), single)
+            b[r] = get(z, bin_index(points - p if p else 0, r, single), single)
         for i in range(starts[p], starts[p + 1]):
-            c[sources[i]] = ar * gain[0] + ai * gain[1] + br * gain[2] + bi * gain[3]
+            value = a[0] * gain[0] + a[1] * gain[1] + b[0] * gain[2] + b[1] * gain[3]
+            put(c, sources[i], value, single)
             gain += 4
+
+
+cdef void trig_synthesize(const Trig* plan, const vec* c, vec* z) noexcept nogil:
+    if plan.phases == NULL:
+        fill_spectrum(plan, c, z, False)
+    else:
+        fill_spectrum(plan, c, z, True)
+        fft_stages(plan, 0, plan.turn, z, False)
+        turn_lanes(plan, z, False)
+    fft_stages(plan, plan.turn, plan.stages, z, False)
+
+
+cdef void trig_adjoint(const Trig* plan, vec* z, vec* c) noexcept nogil:
+    fft_stages(plan, plan.turn, plan.stages, z, True)
+    if plan.phases == NULL:
+        read_spectrum(plan, z, c, False)
+    else:
+        turn_lanes(plan, z, True)
+        fft_stages(plan, 0, plan.turn, z, True)
+        read_spectrum(plan, z, c, True)
 
 
 cdef void waves(

@@ -10,8 +10,8 @@ import hscale as hs
 from hscale import kernels, reference
 
 SCALES = [
-    *map(hs.CosineScale, [1, 2, 7, 30, 64, (1, 1), (5, 3), (16, 12), (3, 5, 4), (9, 1, 7)]),
-    *map(hs.FourierScale, [1, 2, 9, 32, 45, (4, 7), (15, 16), (3, 4, 5)]),
+    *map(hs.CosineScale, [1, 2, 7, 30, 64, 640, (1, 1), (5, 3), (16, 12), (3, 5, 4), (9, 1, 7)]),
+    *map(hs.FourierScale, [1, 2, 9, 32, 45, 128, (4, 7), (15, 16), (3, 4, 5)]),
     hs.WaveletScale(1),
     hs.WaveletScale(64),
     hs.WaveletScale(37, 3),
