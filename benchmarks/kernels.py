@@ -51,10 +51,13 @@ def with_fftw(stack):
 
 
 def peak_flops():
-    """What BLAS reaches on a large product, as the machine's arithmetic limit."""
-    matrix = np.ones((1000, 1000))
-    with serial_blas:
-        return 2e9 / seconds(lambda: matrix @ matrix)
+    """What the faster of BLAS and JAX reaches on a large product, as the arithmetic limit."""
+    import jax
+
+    with jax.enable_x64(), serial_blas:
+        matrix, device = np.ones((1000, 1000)), jax.numpy.ones((1000, 1000))
+        products = (lambda: matrix @ matrix, lambda: (device @ device).block_until_ready())
+        return 2e9 / min(map(seconds, products))
 
 
 def operations(shape):

@@ -2,6 +2,7 @@
 
 Usage: HSCALE_DATA=folder python benchmarks/sampling.py [--seed N] [WORKLOAD ...]
 Each sampler runs for about that long, and its time is scaled to an ESS of exactly 1,000.
+hscale and its NumPy version get their best of several runs.
 No peer is charged for compiling, and nutpie is charged only for its gradients, at JAX's best speed.
 """
 
@@ -90,20 +91,22 @@ def compare(name, seed):
     def ours(threads=1):
         return hs.sample(*parts, threads=threads, progress=False, **options).coefficients
 
-    repeat = 1 if name == "large2d" else 5
+    def plain():
+        return hs.reference.sample(*parts, **options).coefficients
+
+    def best(sample):
+        return min(timed(work, sample) for _ in range(2 if name == "large2d" else 5))
+
     with one_core():
-        own = min(timed(work, ours) for _ in range(repeat))
-        others = {
-            "tuned MCLMC": peer.seconds_to_1000(name, seed),
-            "NumPy": timed(work, lambda: hs.reference.sample(*parts, **options).coefficients),
-        }
+        own = best(ours)
+        others = {"tuned MCLMC": peer.seconds_to_1000(name, seed), "NumPy": best(plain)}
         if name != "large2d":  # where NUTS would take a quarter of an hour
             others["NumPyro"] = numpyro_nuts(work, peer.log_posterior(work))
             others["nutpie"] = nutpie_nuts(work, peer.log_posterior(work))
     ratios = ", ".join(f"{peer} {value / own:.1f}" for peer, value in others.items())
     print(f"{name}: {own:.3g} s; others take this many times as long: {ratios}", flush=True)
     if name != "density1d":
-        one, two = (min(timed(work, partial(ours, t)) for _ in range(repeat)) for t in (1, 2))
+        one, two = (best(partial(ours, threads)) for threads in (1, 2))
         print(f"{name}: two threads are {one / two:.2f} times as fast as one", flush=True)
 
 

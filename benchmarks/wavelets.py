@@ -32,11 +32,13 @@ def sampling():
     for name in ("density1d", "poisson2d"):
         work = beside_the_data("workloads").make(name)
         fit = hs.fit_density if work.exposure is None else hs.fit_intensity
-        learned = fit(work.points, [(0, 1)] * len(work.shape), basis="wavelet", rng=0).prior
+        window = [(0, 1)] * len(work.shape)
+        learned = fit(work.points, window, basis="wavelet", rng=0, progress=False).prior
         # A fit measures a wavelet's frequency as π times its index.
         lengths = np.pi * np.array(learned.length)
         prior = {"alpha": learned.alpha, "amplitude": learned.amplitude, "length": lengths}
-        posterior = hs.sample(*problem(work, hs.WaveletScale(work.shape), prior), rng=0)
+        parts = problem(work, hs.WaveletScale(work.shape), prior)
+        posterior = hs.sample(*parts, rng=0, progress=False)
         cost = posterior.gradients / posterior.diagnostics.ess
         print(f"wavelets, {name}: {cost:.1f} gradients for each effective draw", flush=True)
 
