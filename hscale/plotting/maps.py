@@ -13,12 +13,13 @@ def colours(values: Array, signed: bool) -> dict[str, Any]:
     """A colour scale: centred on 0 if `signed`, and by square roots if a few values tower."""
     from matplotlib.colors import Normalize, PowerNorm
 
-    low, median, high = np.quantile(values, [0, 0.5, 1])
+    low, median, rare, high = np.quantile(values, [0, 0.5, 0.999, 1])
     if signed:
         top = np.quantile(np.abs(values), 0.998) or 1.0
         return {"cmap": "RdBu_r", "norm": Normalize(-top, top)}
     if low >= 0 and high > 15 * median:
-        return {"cmap": "viridis", "norm": PowerNorm(0.5, 0, high)}
+        top = np.clip(2 * rare, high / 10, high)  # a few cells must not darken all the rest
+        return {"cmap": "viridis", "norm": PowerNorm(0.5, 0, top)}
     # A nearly constant function should look it, and not have its last digits stretched.
     slack = max(0.1 * abs(median) - (high - low), 0) / 2
     return {"cmap": "viridis", "norm": Normalize(low - slack, high + slack)}
@@ -44,8 +45,10 @@ def heat(
 
 
 def colour_bar(image: Any, axes: Sequence[Any], text: str | None = None) -> None:
-    """A bar beside the axes."""
-    bar = axes[-1].figure.colorbar(image, ax=list(axes), pad=0.02)
+    """A bar beside the axes, with a point at each end that values go beyond."""
+    values, (low, high) = image.get_array(), image.get_clim()
+    beyond = ("neither", "min", "max", "both")[(values.min() < low) + 2 * (values.max() > high)]
+    bar = axes[-1].figure.colorbar(image, ax=list(axes), pad=0.02, extend=beyond)
     bar.formatter.set_powerlimits((-3, 5))
     if text:
         bar.set_label(text, parse_math=False)
