@@ -142,3 +142,11 @@ def test_the_search_drops_no_better_candidate(sample, bounds, monkeypatch):
     monkeypatch.setattr(Pilot, "mixture", lambda self, normal, _: mixture(self, normal, -np.inf))
     monkeypatch.setattr(DensityDesign, "misses_detail", lambda *_: True)
     assert found > hs.fit_density(x, bounds, **FEW).log_evidence - 2
+
+
+@pytest.mark.parametrize("cycles", [12, 40])
+def test_a_cycle_on_a_circle_is_not_taken_for_noise(cycles, rng):
+    x, at = rng.uniform(*TURN, 6000), np.linspace(*TURN, 500)
+    x = x[2 * rng.random(len(x)) < 1 + 0.8 * np.sin(cycles * x)]
+    density = hs.fit_density(x, TURN, periodic=True, **FEW).density
+    assert np.corrcoef(density.mean(at), np.sin(cycles * at))[0, 1] > 0.85

@@ -192,3 +192,19 @@ def test_a_line_with_hundreds_of_informed_modes(rng):
     fit, at = hs.fit_intensity(x, (0, 1), alpha=1, **FEW), np.linspace(0.1, 0.9, 200)
     error = fit.intensity.mean(at) / (200_000 * (1 + 0.8 * np.sin(350 * at))) - 1
     assert error.std() < 0.1
+
+
+@pytest.mark.parametrize(
+    ("cycles", "options"),
+    [((21,), {}), ((12.4,), {"basis": "wavelet"}), ((365,), {}), ((0, 20), {})],
+)
+def test_a_cycle_is_not_taken_for_noise(cycles, options, rng):
+    def shape(x):
+        return 2 * np.exp(np.sin(2 * np.pi * x @ cycles + 1) - 1)
+
+    x, at = rng.random((30_000, len(cycles))), rng.random((300, len(cycles)))
+    x = x[2 * rng.random(len(x)) < shape(x)]
+    fit = hs.fit_intensity(x, [(0, 1)] * len(cycles), **options, **FEW)
+    lower, upper = fit.intensity.band(at)
+    assert np.mean((lower < 15_000 * shape(at)) & (15_000 * shape(at) < upper)) > 0.85
+    assert np.corrcoef(fit.intensity.mean(at), shape(at))[0, 1] > 0.8

@@ -193,3 +193,11 @@ def test_a_start_from_a_wild_mode_finds_the_same_mode():
         modes.append(find_mode(likelihood, sd / oversampling**2, tolerance=1e-9))
     again = find_mode(likelihood, modes[1].sd, modes[0], tolerance=1e-9)
     assert_allclose(again.u, modes[1].u, atol=1e-3)
+
+
+@pytest.mark.parametrize("size", [1, 2])
+def test_the_symbol_on_a_tiny_density(size):
+    model = hs.DensityModel(hs.CosineScale(size))
+    parts = model, hs.GaussianPrior(model.scale, 1), model.statistic([0.5])
+    symbol, dense = (hs.sample(*parts, rng=0, preconditioner=k) for k in ("symbol", "dense"))
+    assert symbol.coefficients.std() == pytest.approx(dense.coefficients.std(), rel=0.1)

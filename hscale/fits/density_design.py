@@ -17,13 +17,16 @@ from hscale.fits.options import Options
 from hscale.inference.designs import (
     MOST_REVISIONS,
     Design,
-    Learned,
     Problem,
     most_modes,
     next_sizes,
+    sizes_within,
+    wave_guess,
 )
 from hscale.inference.hyperparameters import Laplace
+from hscale.inference.search import Learned
 from hscale.inference.spectrum import Hyperprior, Spectrum
+from hscale.inference.waves import missed_wave
 from hscale.models.likelihood import Likelihood
 from hscale.models.quadrature import Quadrature
 from hscale.posterior.parts import Part
@@ -71,8 +74,8 @@ class DensityDesign(Design):
 
     @property
     def first_guess(self) -> Array:
-        phi = self.problem.spectrum.mean.copy()
-        if len(phi) and len(self.sizes) == 1:
+        phi = super().first_guess.copy()
+        if self.guess is None and len(phi) and len(self.sizes) == 1:
             # To make up the shortfall, θ needs a variance of 2 · shortfall / n where the data are.
             sigma = 2 * math.sqrt(2 * self.choices[0].shortfall / self.data.n)
             if self.choices[0].rough:
@@ -140,6 +143,16 @@ class DensityDesign(Design):
             self.options.dyadic,
         )
         return self if sizes == self.sizes else replace(self, sizes=sizes)
+
+    def missed_wave(self, laplace: Laplace) -> Array | None:
+        fit = laplace.mode.hessian.curvature
+        return missed_wave(self.problem.axes, self.measure, 1, fit, self.limits)
+
+    def reaching(self, top: Array, laplace: Laplace) -> Self:
+        wanted = 3 * top / laplace.spectrum.tops * self.sizes
+        most = most_modes(self.data.n, len(top))
+        sizes = sizes_within(wanted, self.limits, most, self.options.dyadic)
+        return replace(self, sizes=sizes, guess=wave_guess(laplace, top, 0.3))
 
     def revised(self, laplace: Laplace) -> Self | None:
         """A cell's count measures the density's mean over it, not its value at the centre.

@@ -13,9 +13,18 @@ from hscale.domains.measures import Gridded
 from hscale.fits.intensity_axes import WIDEST, Ruler, margin_for
 from hscale.fits.intensity_data import IntensityData
 from hscale.fits.options import Options
-from hscale.inference.designs import MOST_REVISIONS, Design, Problem, most_modes, next_sizes
+from hscale.inference.designs import (
+    MOST_REVISIONS,
+    Design,
+    Problem,
+    most_modes,
+    next_sizes,
+    sizes_within,
+    wave_guess,
+)
 from hscale.inference.hyperparameters import Laplace
 from hscale.inference.spectrum import Hyperprior, Spectrum
+from hscale.inference.waves import missed_wave
 from hscale.models.likelihood import Likelihood
 from hscale.models.quadrature import Quadrature
 from hscale.posterior.parts import Part
@@ -132,11 +141,15 @@ class IntensityDesign(Design):
         within = np.maximum(np.minimum(most * (1, 1, 1.2)[d - 1], cells), 3)
         return np.minimum(within / (1 - 2 * np.array(margins)), (1024, 768, 192)[d - 1])
 
+    def _stretch(self, margins: tuple[float, ...]) -> Array:
+        """The factors on the sizes that keep the top frequencies under other margins."""
+        return (1 - 2 * np.array(self.margins)) / (1 - 2 * np.array(margins))
+
     def resized(self, wanted: Array, lengths: Array, shrink: bool) -> Self:
         margins = tuple(
             m and margin_for(length) for m, length in zip(self.margins, lengths, strict=True)
         )
-        stretch = (1 - 2 * np.array(self.margins)) / (1 - 2 * np.array(margins))
+        stretch = self._stretch(margins)
         same = tuple(np.maximum(np.round(self.sizes * stretch), 4).astype(int).tolist())
         sizes = next_sizes(
             same,
@@ -149,6 +162,19 @@ class IntensityDesign(Design):
         if sizes == same and (stretch <= 1).all() and stretch.prod() > 0.5:
             return self
         return replace(self, sizes=sizes, margins=margins)
+
+    def missed_wave(self, laplace: Laplace) -> Array | None:
+        # A fast wave gets the narrowest margins, which leave more functions for the window.
+        narrow = tuple(m and margin_for(0) for m in self.margins)
+        fit, limits = laplace.mode.hessian.curvature, self._limits(narrow) / self._stretch(narrow)
+        return missed_wave(self.problem.axes, self.data.measure, self.data.tempering, fit, limits)
+
+    def reaching(self, top: Array, laplace: Laplace) -> Self:
+        margins = tuple(m and margin_for(2 / t) for m, t in zip(self.margins, top, strict=True))
+        wanted = 3 * top / np.pi / (1 - 2 * np.array(margins))
+        most = most_modes(self.data.n, len(top))
+        sizes = sizes_within(wanted, self._limits(margins), most, self.options.dyadic)
+        return replace(self, sizes=sizes, margins=margins, guess=wave_guess(laplace, top, 0.3))
 
 
 def _cell_averages(data: IntensityData, pilot: Part, nodes: list[Array]) -> Array:

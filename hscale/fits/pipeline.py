@@ -10,8 +10,9 @@ from hscale import checks
 from hscale.checks import Array
 from hscale.fits.options import Options
 from hscale.fits.results import Record
-from hscale.inference.designs import Design, Learned, learn
+from hscale.inference.designs import Design
 from hscale.inference.ensemble import CHAINS, GOOD_RHAT, Pool, sample_pool
+from hscale.inference.search import Learned, learn
 from hscale.inference.spectrum import Spectrum
 from hscale.runtime import progress_bar, thread_count, thread_map
 

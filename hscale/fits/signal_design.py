@@ -14,9 +14,11 @@ from hscale.fits.intensity_axes import margin_for
 from hscale.fits.options import Options
 from hscale.fits.signal_data import SignalData, Sums
 from hscale.inference.conjugate import Conjugate
-from hscale.inference.designs import Design, Learned, Problem, learn, next_sizes
+from hscale.inference.designs import Design, Problem, next_sizes, sizes_within, wave_guess
 from hscale.inference.hyperparameters import Laplace
+from hscale.inference.search import Learned, learn
 from hscale.inference.spectrum import Hyperprior, Spectrum
+from hscale.inference.waves import strongest
 from hscale.models.regression import Precision
 
 _HYPERPRIOR = Hyperprior(
@@ -35,7 +37,6 @@ class SignalDesign(Design):
     margins: tuple[float, ...]
     options: Options
     noise: float | None  # standardised, if it is known
-    guess: Array | None = None
     passes: dict[tuple[float, ...], tuple[Array, Sums]]  # shared by all versions of a design
 
     def axes(self, sizes: Array | tuple[int, ...]) -> tuple[Axis, ...]:
@@ -85,10 +86,6 @@ class SignalDesign(Design):
         constant = (data.log_precision - data.n * math.log(2 * math.pi)) / 2
         return Problem(axes, regression, spectrum, constant - data.n * math.log(data.scale))
 
-    @property
-    def first_guess(self) -> Array:
-        return self.problem.spectrum.mean if self.guess is None else self.guess
-
     def approximate(self, phi: Array, near: Laplace | None) -> Conjugate:
         return Conjugate.solve(self.problem.likelihood, self.problem.spectrum, phi, self.noise)
 
@@ -129,9 +126,9 @@ class SignalDesign(Design):
             return self
         return replace(self, sizes=sizes, margins=margins)
 
-    def missed_frequencies(self, fit: Conjugate) -> Array | None:
-        """The frequency on each axis of the strongest wave that the residuals plainly hold."""
-        d = len(self.sizes)
+    def missed_wave(self, laplace: Laplace) -> Array | None:
+        assert isinstance(laplace, Conjugate)
+        fit, d = laplace, len(self.sizes)
         reach = np.minimum(self.limits(self.margins), (2**17, 256, 40)[d - 1]).astype(int)
         if self.options.dyadic or (reach < self.sizes).any():
             return None
@@ -144,13 +141,18 @@ class SignalDesign(Design):
         residual = wide.sums / fit.noise**2 - precision.product(embedded[None])[0]
         # A wave that vanishes at the samples has only rounding in both terms.
         variances = np.maximum(precision.diagonal, 0.05 * precision.diagonal[0])
-        squares = (residual**2 / variances)[: math.prod(wide.shape)]
-        if squares.max() < 3 * math.log(squares.size) + 8:
-            return None
-        strongest = np.unravel_index(np.argmax(squares), wide.shape)
-        return np.array(
-            [a.basis.frequencies[k] * a.warp.factor for a, k in zip(axes, strongest, strict=True)]
-        )
+        return strongest((residual**2 / variances)[: math.prod(wide.shape)].reshape(wide.shape))
+
+    def reaching(self, top: Array, laplace: Laplace) -> Self:
+        assert isinstance(laplace, Conjugate)
+        guess = wave_guess(laplace, top, laplace.noise)
+        if self.noise is None:
+            guess[-1] = laplace.phi[-1] - 0.7
+        within = np.minimum(3 * top / np.pi, self.data.distinct)
+        margins = self.margins_for(2 / top, within)
+        wanted = within / (1 - 2 * np.array(margins))
+        sizes = sizes_within(wanted, self.limits(margins), math.inf, dyadic=False)
+        return replace(self, sizes=sizes, margins=margins, guess=guess)
 
 
 def least_noise(n: float) -> float:
@@ -161,7 +163,7 @@ def least_noise(n: float) -> float:
 def learn_signal(
     data: SignalData, noise: float | None, options: Options, tick: Callable[[], object]
 ) -> Learned:
-    """Learn from a smooth start, and again from any faster wave that was taken for noise."""
+    """Learn from a smooth start."""
     d = data.frame.d
     margins = tuple(
         0 if wraps else 1 / 8 if options.dyadic else 1 / 4 for wraps in data.frame.periodic
@@ -179,27 +181,6 @@ def learn_signal(
     if options.dyadic:  # the cosines' search is quicker, and shows where to start
         cosines = learn_signal(data, noise, replace(options, basis="cosine"), tick)
         wanted, guess = cosines.laplace.spectrum.tops / np.pi, cosines.laplace.phi
-    best = None
-    for _ in range(4):
-        limits = design.limits(design.margins)
-        sizes = tuple(
-            options.first_size(k) for k in np.minimum(wanted, limits / (1 + options.dyadic / 2))
-        )
-        (learned,) = learn([replace(design, sizes=sizes, guess=guess, generation=0)], tick)
-        if best is not None and learned.log_evidence < best.log_evidence:
-            break
-        best, fit = learned, learned.laplace
-        assert isinstance(best.design, SignalDesign)
-        assert isinstance(fit, Conjugate)
-        if (missed := best.design.missed_frequencies(fit)) is None:
-            break
-        top = np.maximum(missed, fit.spectrum.tops / 4)
-        guess = fit.spectrum.mean.copy()
-        guess[: d + 1] = math.log(max(fit.noise, math.exp(fit.phi[0]) / 3)), *np.log(2 / top)
-        if noise is None:
-            guess[-1] = fit.phi[-1] - 0.7
-        within = np.minimum(3 * top / np.pi, data.distinct)
-        design = replace(design, margins=design.margins_for(2 / top, within))
-        wanted = within / (1 - 2 * np.array(design.margins))
-    assert best is not None
-    return best
+    limits = design.limits(margins) / (1 + options.dyadic / 2)
+    sizes = tuple(options.first_size(size) for size in np.minimum(wanted, limits))
+    return learn([replace(design, sizes=sizes, guess=guess)], tick)[0]

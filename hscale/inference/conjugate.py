@@ -10,14 +10,14 @@ import numpy as np
 from hscale._core.chains import SEED_WORDS, standard_normals
 from hscale.checks import Array
 from hscale.inference import evidence
-from hscale.inference.designs import Learned
 from hscale.inference.ensemble import CHAINS, Pool, allocate, interleave, storage
 from hscale.inference.hessian import Deflated, Factor, Hessian
 from hscale.inference.hyperparameters import Laplace
 from hscale.inference.krylov import conjugate_gradients
 from hscale.inference.mode import Mode
+from hscale.inference.search import Learned
 from hscale.inference.spectrum import Spectrum
-from hscale.models.regression import Precision, Regression
+from hscale.models.regression import DenseGram, Precision, Regression
 from hscale.posterior.diagnostics import Diagnostics
 from hscale.runtime import Mapper
 
@@ -110,16 +110,15 @@ def conjugate_pool(
     counts = CHAINS * allocate(math.ceil(draws / CHAINS), weights)
     size, starts = len(learned.laplace.mode.u), np.cumsum(counts) - counts
     store, step = storage(size, counts.sum()), max(4, 2**17 // size)
+    gram = learned.laplace.mode.likelihood.gram
     bar.total = bar.n + int(counts.sum())
     for node, start, count in zip(nodes, starts, counts, strict=True):
         free = np.flatnonzero(node.mode.sd)
-        dense = (
-            count
-            and type(node.factor) is Factor
-            and not node.factor.exact
-            and len(free) <= _DRAWING_HEAD
-        )
-        factor = Factor(node.mode.hessian, free) if dense else node.factor
+        factor = node.factor
+        # Iterating pays only where there is a fast product, and then a good or a large factor.
+        iterate = isinstance(factor, Deflated) or len(free) > _DRAWING_HEAD
+        if count and not factor.exact and (isinstance(gram, DenseGram) or not iterate):
+            factor = Factor(node.mode.hessian, free)
         parts = [
             store[:, i : min(i + step, start + count)] for i in range(start, start + count, step)
         ]

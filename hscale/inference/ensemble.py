@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from hscale.checks import Array
-from hscale.inference.designs import Learned
 from hscale.inference.hyperparameters import Laplace
 from hscale.inference.preconditioner import Preconditioner, preconditioner
 from hscale.inference.sampler import Sampler
+from hscale.inference.search import Learned
 from hscale.posterior.diagnostics import Diagnostics, probe_points
 from hscale.runtime import Mapper
 

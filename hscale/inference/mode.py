@@ -13,6 +13,7 @@ from hscale.inference.krylov import conjugate_gradients
 from hscale.models.likelihood import FEW, Curvature, Likelihood
 
 _MOST_STEPS = 500
+_SLOW = 60  # steps after which ill-conditioning is taken to have magnified the rounding
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +56,7 @@ def find_mode(
     (free,) = sd.nonzero()
     u, curvature = _start(likelihood, sd, near)
     value, decrement = curvature.value - u @ u / 2, math.inf
-    for _ in range(_MOST_STEPS):
+    for count in range(_MOST_STEPS):
         hessian, gradient = Hessian(curvature, sd), sd * curvature.gradient - u
         if len(sd) <= FEW:
             factor = Factor(hessian, free)
@@ -74,7 +75,8 @@ def find_mode(
         previous, decrement = decrement, float(step @ gradient)
         # Near the mode the decrement falls quadratically, until rounding stops it.
         rounding = 1e-13 * abs(value) + 1e-3
-        if decrement < 2 * tolerance or previous / 2 < decrement < rounding:
+        floor = rounding + 1e-10 * abs(value) * (count > _SLOW)
+        if decrement < 2 * tolerance or previous / 2 < decrement < floor:
             return Mode(likelihood, u, float(value) + decrement / 2, hessian, factor)
         for _ in range(200):
             trial = u + step

@@ -43,7 +43,8 @@ def preconditioner(mode: Mode, kind: str = "auto") -> Preconditioner:
     quadrature = likelihood.quadrature
     if kind == "symbol" and not quadrature.harmonic:
         raise ValueError('preconditioner="symbol" needs a cosine or Fourier scale')
-    if kind != "symbol" and mode.factor.exact and mode.factor.hessian is hessian:
+    exact = mode.factor.exact and mode.factor.hessian is hessian
+    if (exact and kind != "symbol") or not mode.sd.any():
         return Preconditioner("dense", hessian, mode.factor.root())
     effects = np.eye(len(quadrature.covariates), quadrature.size, quadrature.modes)
     cheap, needed = cheap_head(likelihood), int(np.count_nonzero(hessian.information > 2))
@@ -96,7 +97,10 @@ def _with_functionals(hessian: Hessian, root: partial[Root], functionals: Array)
     if not len(functionals):
         return root
     plain = root()
-    normals = np.linalg.qr(plain.apply(functionals, transposed=True).T)[0].T.copy()
+    images = plain.apply(functionals, transposed=True)
+    if not images.any():  # they depend on fixed coefficients alone
+        return root
+    normals = np.linalg.qr(images.T)[0].T.copy()
     regressions = conjugate_gradients(_whitened(hessian, plain), np.copy, normals, 0.02, 100)[0]
     span = np.linalg.qr(np.vstack([normals, regressions]).T)[0]
     a, b = normals @ span, regressions @ span
