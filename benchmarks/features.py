@@ -91,7 +91,7 @@ def model_layer(scale):
     yield "project", lambda: scale.project(lambda x: np.exp(x.reshape(len(x), -1).sum(axis=1)))
     yield "log_partition", lambda: model.log_partition(c)
     yield "kernel's gradient", lambda: plan.value_and_gradient(c)
-    yield "simulate 10^5", lambda: model.simulate(c, 10**5, rng=0)
+    yield "simulate 10^5", lambda: model.simulate(c, 10**5 / (1 + model.log_partition(c)), rng=0)
     yield "laplace", lambda: hs.laplace(model, prior, statistic).log_evidence
     yield "sample", lambda: hs.sample(model, prior, statistic, 250, **QUIET).diagnostics
 

@@ -37,9 +37,9 @@ class Mode:
         return self.u * self.sd
 
 
-def cheap_head(likelihood: Likelihood) -> int:
-    """The size of a dense head that costs about as much as a gradient, or fills the cache."""
-    return min(int(math.sqrt(25 * likelihood.quadrature.grid.node_count + 3000)), 2000)
+def cheap_head(likelihood: Likelihood, uses: int = 1) -> int:
+    """The size of a dense head whose `uses` cost about a gradient, or that fills the cache."""
+    return min(int(math.sqrt((25 * likelihood.quadrature.grid.node_count + 3000) / uses)), 2000)
 
 
 def find_mode(

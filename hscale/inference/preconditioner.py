@@ -47,7 +47,8 @@ def preconditioner(mode: Mode, kind: str = "auto") -> Preconditioner:
     if (exact and kind != "symbol") or not mode.sd.any():
         return Preconditioner("dense", hessian, mode.factor.root())
     effects = np.eye(len(quadrature.covariates), quadrature.size, quadrature.modes)
-    cheap, needed = cheap_head(likelihood), int(np.count_nonzero(hessian.information > 2))
+    cheap = cheap_head(likelihood, 2)  # a chain applies R and Rᵀ for each gradient
+    needed = int(np.count_nonzero(hessian.information > 2))
     if kind == "symbol" or (kind == "auto" and quadrature.harmonic and needed > max(cheap, 600)):
         # The symbol knows nothing of a density's normalisation, which acts along the mean map.
         missed = np.vstack([effects, hessian.curvature.mean]) if likelihood.normalised else effects

@@ -90,7 +90,7 @@ class _Target:
     def root(self, mode: Array, kind: str) -> DenseHead | Symbol:
         hessian = self.hessian(mode)
         information = self.n * self.sd**2 * hessian.diagonal().ravel()
-        cheap = min(int(np.sqrt(25 * hessian.masses.size + 3000)), 2000)
+        cheap = min(int(np.sqrt((25 * hessian.masses.size + 3000) / 2)), 2000)
         needed = int(np.count_nonzero(information > 2))
         harmonic = not isinstance(hessian.scale, WaveletScale)
         if kind == "symbol" or (kind == "auto" and harmonic and needed > max(cheap, 600)):
