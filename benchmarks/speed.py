@@ -1,4 +1,4 @@
-"""Every speed benchmark, in about twenty minutes.
+"""Every speed benchmark, in ten to twenty minutes.
 
 Usage: HSCALE_DATA=folder python benchmarks/speed.py
 A bare figure after a peer's name is its time over hscale's.
