@@ -39,12 +39,17 @@ class Choice:
     shortfall: float = 0.0  # of that, from the most promising choice's
     series: bool = True
     rough: bool = False  # whether the series' prior expects fine detail
-    exhausted: bool = False  # whether it is a mixture with all the components allowed
 
     @property
     def name(self) -> str:
         """For a summary."""
         return "the uniform" if self.carrier is None else self.carrier.family.name
+
+    @property
+    def exhausted(self) -> bool:
+        """Whether the carrier is a mixture with all the components allowed."""
+        family = self.carrier and self.carrier.family
+        return isinstance(family, NormalMixture) and family.components.shape[1] == MOST_COMPONENTS
 
     @cached_property
     def layout(self) -> Layout:
@@ -121,8 +126,7 @@ def choices(support: Support, data: Atoms, beyond_bound: float, alone: bool) -> 
     _, means, log_sds = mixture.family.components
     if len(means) > 1:
         bends = np.array([means, _BEND * np.exp(log_sds)])
-        mixed = choice(mixture, bends, _COMPONENT * (len(means) - 1))
-        found.append(replace(mixed, exhausted=len(means) == MOST_COMPONENTS))
+        found.append(choice(mixture, bends, _COMPONENT * (len(means) - 1)))
         slopes = found[-1].warp.slope(np.append(means, np.linspace(*support.bulk, 32)))
         if slopes.max() > 2 * slopes.min():
             found.append(choice(normal, bends, _WARPED))

@@ -20,7 +20,6 @@ from hscale.inference.designs import (
     Problem,
     most_modes,
     next_sizes,
-    sizes_within,
     wave_guess,
 )
 from hscale.inference.hyperparameters import Laplace
@@ -150,8 +149,7 @@ class DensityDesign(Design):
 
     def reaching(self, top: Array, laplace: Laplace) -> Self:
         wanted = 3 * top / laplace.spectrum.tops * self.sizes
-        most = most_modes(self.data.n, len(top))
-        sizes = sizes_within(wanted, self.limits, most, self.options.dyadic)
+        sizes = self.options.sizes_within(wanted, self.limits, most_modes(self.data.n, len(top)))
         return replace(self, sizes=sizes, guess=wave_guess(laplace, top, 0.3))
 
     def revised(self, laplace: Laplace) -> Self | None:
@@ -209,20 +207,17 @@ def density_designs(data: DensityData, options: Options) -> list[DensityDesign]:
     designs = []
     for one_set in sets:
         limits = np.array([min(c.most_functions, most) for c in one_set])
-        sizes = [options.first_size(min(_first_size(data, one_set[0]), limit)) for limit in limits]
-        # powers of two may be too fine for the recording; lower modes are smooth
-        if options.dyadic:
-            sizes = [min(size, int(limit)) for size, limit in zip(sizes, limits, strict=True)]
+        sizes = options.sizes_within(np.full(d, _first_size(data, one_set[0])), limits)
         name = " × ".join(c.name for c in one_set)
         if not one_set[0].series:
-            sizes, name = [1], name + " alone"
+            sizes, name = (1,), name + " alone"
         elif d == 1 and len(one_set[0].warp.centres) and name == "a normal":
             name += ", with a warp"
         name += ", with fine detail" * one_set[0].rough
         designs.append(
             DensityDesign(
                 name=name,
-                sizes=tuple(sizes),
+                sizes=sizes,
                 data=data,
                 measure=measure,
                 choices=one_set,

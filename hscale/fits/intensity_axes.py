@@ -28,6 +28,11 @@ def margin_for(length: float) -> float:
     return 1 / 16 if length < 0.1 else 1 / 8 if length < 0.22 else WIDEST
 
 
+def stretch_between(old: tuple[float, ...], new: tuple[float, ...]) -> Array:
+    """The factors on the sizes that keep the top frequencies when the margins change."""
+    return (1 - 2 * np.array(old)) / (1 - 2 * np.array(new))
+
+
 @dataclass(frozen=True, eq=False)
 class Ruler:
     """An axis on which the window is y in [0, 1], and the basis' box is `units` equal units.

@@ -10,7 +10,7 @@ from hscale.checks import Array
 from hscale.domains.axes import Axis, Carrier
 from hscale.domains.families import Trend
 from hscale.domains.measures import Gridded
-from hscale.fits.intensity_axes import WIDEST, Ruler, margin_for
+from hscale.fits.intensity_axes import WIDEST, Ruler, margin_for, stretch_between
 from hscale.fits.intensity_data import IntensityData
 from hscale.fits.options import Options
 from hscale.inference.designs import (
@@ -19,7 +19,6 @@ from hscale.inference.designs import (
     Problem,
     most_modes,
     next_sizes,
-    sizes_within,
     wave_guess,
 )
 from hscale.inference.hyperparameters import Laplace
@@ -141,15 +140,11 @@ class IntensityDesign(Design):
         within = np.maximum(np.minimum(most * (1, 1, 1.2)[d - 1], cells), 3)
         return np.minimum(within / (1 - 2 * np.array(margins)), (1024, 768, 192)[d - 1])
 
-    def _stretch(self, margins: tuple[float, ...]) -> Array:
-        """The factors on the sizes that keep the top frequencies under other margins."""
-        return (1 - 2 * np.array(self.margins)) / (1 - 2 * np.array(margins))
-
     def resized(self, wanted: Array, lengths: Array, shrink: bool) -> Self:
         margins = tuple(
             m and margin_for(length) for m, length in zip(self.margins, lengths, strict=True)
         )
-        stretch = self._stretch(margins)
+        stretch = stretch_between(self.margins, margins)
         same = tuple(np.maximum(np.round(self.sizes * stretch), 4).astype(int).tolist())
         sizes = next_sizes(
             same,
@@ -166,14 +161,15 @@ class IntensityDesign(Design):
     def missed_wave(self, laplace: Laplace) -> Array | None:
         # A fast wave gets the narrowest margins, which leave more functions for the window.
         narrow = tuple(m and margin_for(0) for m in self.margins)
-        fit, limits = laplace.mode.hessian.curvature, self._limits(narrow) / self._stretch(narrow)
+        limits = self._limits(narrow) / stretch_between(self.margins, narrow)
+        fit = laplace.mode.hessian.curvature
         return missed_wave(self.problem.axes, self.data.measure, self.data.tempering, fit, limits)
 
     def reaching(self, top: Array, laplace: Laplace) -> Self:
         margins = tuple(m and margin_for(2 / t) for m, t in zip(self.margins, top, strict=True))
         wanted = 3 * top / np.pi / (1 - 2 * np.array(margins))
         most = most_modes(self.data.n, len(top))
-        sizes = sizes_within(wanted, self._limits(margins), most, self.options.dyadic)
+        sizes = self.options.sizes_within(wanted, self._limits(margins), most)
         return replace(self, sizes=sizes, margins=margins, guess=wave_guess(laplace, top, 0.3))
 
 

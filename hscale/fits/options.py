@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hscale import checks
-from hscale.checks import Seed
+from hscale.checks import Array, Seed
 from hscale.runtime import thread_count
 from hscale.scales.basis import Basis
 from hscale.scales.cosine import CosineBasis
@@ -56,6 +56,14 @@ class Options:
     def first_size(self, size: float) -> int:
         """A size near this one that suits the basis."""
         return max(16, 1 << int(np.log2(size) + 0.5)) if self.dyadic else max(int(size), 2)
+
+    def sizes_within(self, wanted: Array, limits: Array, most: float = np.inf) -> tuple[int, ...]:
+        """Sizes near to those `wanted`, within the limits on each and on all."""
+        sizes = np.minimum(wanted, limits)
+        sizes = sizes * min(most / sizes.prod(), 1) ** (1 / len(sizes))
+        # A power of two may pass a limit, and its lower modes are smooth, so it is cut short.
+        pairs = zip(sizes, limits, strict=True)
+        return tuple(int(min(self.first_size(size), limit)) for size, limit in pairs)
 
     def axis_basis(self, size: int, periodic: bool) -> Basis:
         """The basis for one axis."""

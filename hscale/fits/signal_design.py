@@ -10,11 +10,11 @@ import numpy as np
 from hscale.checks import Array
 from hscale.domains.axes import Axis
 from hscale.domains.warps import Warp
-from hscale.fits.intensity_axes import margin_for
+from hscale.fits.intensity_axes import margin_for, stretch_between
 from hscale.fits.options import Options
 from hscale.fits.signal_data import SignalData, Sums
 from hscale.inference.conjugate import Conjugate
-from hscale.inference.designs import Design, Problem, next_sizes, sizes_within, wave_guess
+from hscale.inference.designs import Design, Problem, next_sizes, wave_guess
 from hscale.inference.hyperparameters import Laplace
 from hscale.inference.search import Learned, learn
 from hscale.inference.spectrum import Hyperprior, Spectrum
@@ -118,7 +118,7 @@ class SignalDesign(Design):
         share = 1 - 2 * np.array(self.margins)
         factors = np.clip(1.15 * wanted, 0.3 if shrink else 1, 2.5)
         margins = self.margins_for(lengths, self.sizes * share * factors)
-        stretch = share / (1 - 2 * np.array(margins))
+        stretch = stretch_between(self.margins, margins)
         same = tuple(np.maximum(np.round(self.sizes * stretch), 4).astype(int).tolist())
         most = (2**18, 2**17, 2**15)[len(share) - 1]
         sizes = next_sizes(same, wanted, self.limits(margins), most, shrink, self.options.dyadic)
@@ -151,7 +151,7 @@ class SignalDesign(Design):
         within = np.minimum(3 * top / np.pi, self.data.distinct)
         margins = self.margins_for(2 / top, within)
         wanted = within / (1 - 2 * np.array(margins))
-        sizes = sizes_within(wanted, self.limits(margins), math.inf, dyadic=False)
+        sizes = self.options.sizes_within(wanted, self.limits(margins))
         return replace(self, sizes=sizes, margins=margins, guess=guess)
 
 

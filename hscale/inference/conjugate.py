@@ -93,6 +93,14 @@ class Conjugate(Laplace):
         return self.spectrum.with_hyperprior(self.phi, gradient, information)
 
 
+def _drawing_factor(node: Laplace) -> Factor:
+    """An exact factor, unless iterating with the search's is quicker."""
+    factor, free = node.factor, np.flatnonzero(node.mode.sd)
+    fast_product = not isinstance(node.mode.likelihood.gram, DenseGram)
+    iterate = fast_product and (isinstance(factor, Deflated) or len(free) > _DRAWING_HEAD)
+    return factor if factor.exact or iterate else Factor(node.mode.hessian, free)
+
+
 def _draw(mode: Mode, factor: Factor, task: tuple[Array, Array]) -> int:
     """Fill some columns with draws from one seed."""
     out, seed = task
@@ -110,15 +118,9 @@ def conjugate_pool(
     counts = CHAINS * allocate(math.ceil(draws / CHAINS), weights)
     size, starts = len(learned.laplace.mode.u), np.cumsum(counts) - counts
     store, step = storage(size, counts.sum()), max(4, 2**17 // size)
-    gram = learned.laplace.mode.likelihood.gram
     bar.total = bar.n + int(counts.sum())
     for node, start, count in zip(nodes, starts, counts, strict=True):
-        free = np.flatnonzero(node.mode.sd)
-        factor = node.factor
-        # Iterating pays only where there is a fast product, and then a good or a large factor.
-        iterate = isinstance(factor, Deflated) or len(free) > _DRAWING_HEAD
-        if count and not factor.exact and (isinstance(gram, DenseGram) or not iterate):
-            factor = Factor(node.mode.hessian, free)
+        factor = _drawing_factor(node) if count else node.factor
         parts = [
             store[:, i : min(i + step, start + count)] for i in range(start, start + count, step)
         ]

@@ -120,15 +120,6 @@ def wave_guess(laplace: Laplace, top: Array, least_sigma: float) -> Array:
     return guess
 
 
-def sizes_within(wanted: Array, limits: Array, most: float, dyadic: bool) -> tuple[int, ...]:
-    """Sizes near to those `wanted`, within the limits on each and on all."""
-    sizes = np.minimum(wanted, limits)
-    sizes *= min(most / sizes.prod(), 1) ** (1 / len(sizes))
-    if dyadic:
-        sizes = np.minimum(np.maximum(2 ** np.round(np.log2(sizes)), 16), limits)
-    return tuple(max(int(size), 2) for size in sizes)
-
-
 def next_sizes(
     sizes: Sequence[int], wanted: Array, limits: Array, most: float, shrink: bool, dyadic: bool
 ) -> tuple[int, ...]:
