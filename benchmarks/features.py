@@ -15,7 +15,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 
 import hscale as hs
-from hscale.scales.basis import mesh
+from hscale.tensors import mesh
 
 QUIET = {"rng": 0, "progress": False}
 SCALES = (hs.CosineScale, hs.FourierScale, hs.WaveletScale)

@@ -34,9 +34,8 @@ def built(commit):
     target = HERE.parent / "build/gate" / git("rev-parse", commit).decode().strip()
     if not target.exists():
         with tempfile.TemporaryDirectory() as source:
-            tarfile.open(fileobj=io.BytesIO(git("archive", commit))).extractall(
-                source, filter="data"
-            )
+            with tarfile.open(fileobj=io.BytesIO(git("archive", commit))) as archive:
+                archive.extractall(source, filter="data")
             install = ["install", "--quiet", "--no-deps", "--target", target, source]
             subprocess.run([sys.executable, "-m", "pip", *install], check=True)
     return target

@@ -7,32 +7,33 @@ from types import ModuleType
 # In a source checkout this folder hides the installed one, which has the compiled core.
 __path__ = extend_path(__path__, __name__)
 
-from hscale.domains.rasters import Raster
-from hscale.fits.density import fit_density
-from hscale.fits.density_fit import DensityFit
-from hscale.fits.intensity import fit_intensity
-from hscale.fits.intensity_fit import IntensityFit
-from hscale.fits.saving import load
-from hscale.fits.signal import SignalFit, fit_signal
-from hscale.inference.log_posterior import LogPosterior
-from hscale.inference.solve import GaussianPosterior, laplace, sample
-from hscale.models import DensityModel, PoissonModel, Statistic, WhiteNoiseModel
-from hscale.posterior.balls import CredibleBall, credible_ball
-from hscale.posterior.convolution import ConvolutionBand, convolution_band
-from hscale.posterior.draws import Posterior
-from hscale.posterior.functions import RandomFunction
-from hscale.posterior.summaries import credible_interval
+from hscale.fits.density.entry import fit_density
+from hscale.fits.intensity.entry import fit_intensity
+from hscale.fits.signal.entry import fit_signal
+from hscale.functions.random_function import RandomFunction
+from hscale.geometry.rasters import Raster
+from hscale.io.saving import load
 from hscale.priors import GaussianPrior, SeriesPrior
+from hscale.results.density import DensityFit
+from hscale.results.intensity import IntensityFit
+from hscale.results.signal import SignalFit
 from hscale.scales import CosineScale, FourierScale, WaveletScale
 from hscale.scales.levels import holder_norm, log_sobolev_norm, resolutions
+from hscale.theory.balls import CredibleBall, credible_ball
 from hscale.theory.contraction import ContractionStudy, contraction_study
+from hscale.theory.convolution import ConvolutionBand, convolution_band
 from hscale.theory.coverage import CoverageStudy, coverage_study
 from hscale.theory.distances import wasserstein
 from hscale.theory.divergences import derivative_error, fisher_divergence, hellinger
 from hscale.theory.link import link_constants
+from hscale.theory.log_posterior import LogPosterior
+from hscale.theory.models import DensityModel, PoissonModel, Statistic, WhiteNoiseModel
+from hscale.theory.posterior import Posterior
 from hscale.theory.rates import contraction_conditions, contraction_rate, single_geometry_rate
+from hscale.theory.solve import GaussianPosterior, laplace, sample
 from hscale.theory.split import error_split
 from hscale.theory.stability import poincare_constant, stability
+from hscale.theory.summaries import credible_interval
 from hscale.theory.truths import Truth
 from hscale.theory.white_noise import goodness_of_fit, white_noise_distance
 

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from hscale import checks
 from hscale.checks import Array
-from hscale.fits.density import fit_density
+from hscale.fits.density.entry import fit_density
 
 _BLOCK = 2**21  # draws of the log density that are held at a time
 

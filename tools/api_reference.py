@@ -6,10 +6,10 @@ from functools import cached_property
 from pathlib import Path
 
 import hscale as hs
-from hscale.fits.density_fit import Region
-from hscale.fits.intensity_fit import Residuals
-from hscale.posterior.diagnostics import Diagnostics
-from hscale.posterior.peaks import Mode
+from hscale.functions.peaks import Mode
+from hscale.inference.diagnostics import Diagnostics
+from hscale.results.density import Region
+from hscale.results.intensity import Residuals
 
 FITS = [
     *(hs.fit_density, hs.DensityFit, Mode, Region),
@@ -60,7 +60,7 @@ def entry(item):
 
 def reference():
     rest = [item for name in hs.__all__ if (item := getattr(hs, name)) not in FITS]
-    layers = ("hscale.scales", "hscale.priors", "hscale.models", "hscale.inference")
+    layers = ("hscale.scales", "hscale.priors", "hscale.theory.models", "hscale.inference")
     papers = [item for item in rest if item.__module__.startswith(layers) or item is hs.Posterior]
     groups = {
         "Fits": [*FITS, hs.sklearn.BayesianDensity],

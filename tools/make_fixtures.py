@@ -13,7 +13,7 @@ import numpy as np
 import shapely
 
 import hscale as hs
-from hscale.fits.schema import MIGRATIONS
+from hscale.io.schema import MIGRATIONS
 
 FOLDER = Path(__file__).parents[1] / "tests" / "fixtures"
 _FEW: dict[str, Any] = {"draws": 10, "rng": 0, "progress": False}

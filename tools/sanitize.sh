@@ -16,5 +16,5 @@ ln -s ../_core hscale/_core
 # Python leaks at exit by design, and its own allocator would hide small overruns.
 LD_PRELOAD="$(gcc -print-file-name=libasan.so) $(gcc -print-file-name=libstdc++.so)" \
     ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=malloc PYTHONPATH=$copy \
-    "$python" -m pytest -q --capture=sys tests/test_kernels*.py tests/test_instruction_sets.py \
-    tests/test_properties.py
+    "$python" -m pytest -q --capture=sys tests/kernels/test_kernels*.py tests/kernels/test_instruction_sets.py \
+    tests/scales/test_properties.py

@@ -9,11 +9,11 @@ import numpy as np
 from hscale import checks
 from hscale.checks import Array
 from hscale.fits.options import Options
-from hscale.fits.results import Record
-from hscale.inference.designs import Design
+from hscale.inference.candidates import Candidate
 from hscale.inference.ensemble import CHAINS, GOOD_RHAT, Pool, sample_pool
-from hscale.inference.search import Learned, learn
-from hscale.inference.spectrum import Spectrum
+from hscale.inference.search import Estimate, learn
+from hscale.priors.matern import MaternPrior
+from hscale.results.fit import Record
 from hscale.runtime import progress_bar, thread_count, thread_map
 
 
@@ -21,13 +21,13 @@ from hscale.runtime import progress_bar, thread_count, thread_map
 class Outcome:
     """The models that got draws, best first, with each one's coefficients as columns."""
 
-    models: list[Learned]
+    models: list[Estimate]
     coefficients: list[Array]
     order: Array
     record: Record
 
     @classmethod
-    def of(cls, candidates: list[Learned], pool: Pool, draws: int) -> "Outcome":
+    def of(cls, candidates: list[Estimate], pool: Pool, draws: int) -> "Outcome":
         """Keep `draws` of the pool's draws."""
         order, stores = pool.order.T.ravel()[:draws], pool.coefficients
         record = _record(candidates, pool, order)
@@ -40,7 +40,7 @@ class Outcome:
         return cls([candidates[i] for i in used], [stores[i] for i in used], order, record)
 
 
-def run(designs: Sequence[Design], options: Options) -> Outcome:
+def run(designs: Sequence[Candidate], options: Options) -> Outcome:
     """Learn, sample, and sample again on a finer rule if the draws show that one is needed."""
     threads = min(thread_count(options.threads), CHAINS) if len(designs[0].sizes) > 1 else 1
     with thread_map(threads) as each, progress_bar(options.progress, "learning") as bar:
@@ -63,7 +63,7 @@ def run(designs: Sequence[Design], options: Options) -> Outcome:
             for i in coarse:
                 finer = candidates[i].design.finer
                 assert finer is not None
-                candidates[i] = Learned.of(finer, lambda: bar.update(0), candidates[i])
+                candidates[i] = Estimate.of(finer, lambda: bar.update(0), candidates[i])
     if (rhat := pool.diagnostics.rhat) >= GOOD_RHAT:
         warnings.warn(f"the chains have not converged: R-hat is {rhat:.3f}", stacklevel=4)
     return Outcome.of(candidates, pool, options.draws)
@@ -73,7 +73,7 @@ def _some(columns: Array) -> Array:
     return np.ascontiguousarray(columns[:, :: max(1, columns.shape[1] // 12)].T, float)
 
 
-def hyperparameter_draws(spectrum: Spectrum, phi: Array) -> dict[str, Array]:
+def hyperparameter_draws(spectrum: MaternPrior, phi: Array) -> dict[str, Array]:
     """sigma, length and alpha for each column of φ. With no series they are 0, 0 and 0."""
     count, d = phi.shape[1], spectrum.d
     if not len(phi):
@@ -82,7 +82,7 @@ def hyperparameter_draws(spectrum: Spectrum, phi: Array) -> dict[str, Array]:
     return {"sigma": np.exp(phi[0]), "length": np.exp(phi[1 : d + 1].T), "alpha": alpha}
 
 
-def _record(candidates: list[Learned], pool: Pool, order: Array) -> Record:
+def _record(candidates: list[Estimate], pool: Pool, order: Array) -> Record:
     best = candidates[0].laplace
     log_evidence = float(np.logaddexp.reduce([c.log_evidence for c in candidates]))
     by_model = [

@@ -10,15 +10,15 @@ import numpy as np
 from hscale._core.chains import SEED_WORDS, standard_normals
 from hscale.checks import Array
 from hscale.inference import evidence
+from hscale.inference.diagnostics import Diagnostics
 from hscale.inference.ensemble import CHAINS, Pool, allocate, interleave, storage
 from hscale.inference.hessian import Deflated, Factor, Hessian
 from hscale.inference.hyperparameters import Laplace
 from hscale.inference.krylov import conjugate_gradients
 from hscale.inference.mode import Mode
-from hscale.inference.search import Learned
-from hscale.inference.spectrum import Spectrum
-from hscale.models.regression import DenseGram, Precision, Regression
-from hscale.posterior.diagnostics import Diagnostics
+from hscale.inference.search import Estimate
+from hscale.likelihoods.gaussian import DenseGram, Precision, Regression
+from hscale.priors.matern import MaternPrior
 from hscale.runtime import Mapper
 
 _SEARCH_HEAD = 1300
@@ -36,7 +36,7 @@ class Conjugate(Laplace):
 
     @classmethod
     def solve(
-        cls, regression: Regression, spectrum: Spectrum, phi: Array, known: float | None
+        cls, regression: Regression, spectrum: MaternPrior, phi: Array, known: float | None
     ) -> "Conjugate":
         """Solve the normal equations."""
         noise, sd = known or math.exp(phi[-1]), spectrum.sd(phi)
@@ -111,7 +111,7 @@ def _draw(mode: Mode, factor: Factor, task: tuple[Array, Array]) -> int:
 
 
 def conjugate_pool(
-    learned: Learned, draws: int, rng: np.random.Generator, each: Mapper, bar: Any
+    learned: Estimate, draws: int, rng: np.random.Generator, each: Mapper, bar: Any
 ) -> Pool:
     """Independent draws at the nodes around the most probable φ."""
     nodes, weights = learned.nodes(lambda: bar.update(0))

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from hscale.checks import Array
+from hscale.inference.diagnostics import Diagnostics, probe_points
 from hscale.inference.hyperparameters import Laplace
 from hscale.inference.preconditioner import Preconditioner, preconditioner
 from hscale.inference.sampler import Sampler
-from hscale.inference.search import Learned
-from hscale.posterior.diagnostics import Diagnostics, probe_points
+from hscale.inference.search import Estimate
 from hscale.runtime import Mapper
 
 CHAINS = 4
@@ -108,7 +108,7 @@ def _monitors(laplace: Laplace) -> Array:
     return np.vstack([theta, effects])
 
 
-def _nodes(candidates: Sequence[Learned], bar: Any) -> tuple[list[tuple[int, Laplace]], Array]:
+def _nodes(candidates: Sequence[Estimate], bar: Any) -> tuple[list[tuple[int, Laplace]], Array]:
     """Each node worth running, with its model's index, and their weights."""
     evidence = np.array([candidate.log_evidence for candidate in candidates]) / _TEMPERATURE
     shares = np.exp(evidence - np.logaddexp.reduce(evidence))
@@ -136,7 +136,7 @@ def _diagnose(nodes: list[_Node]) -> Diagnostics:
 
 
 def sample_pool(
-    candidates: Sequence[Learned], draws: int, rng: np.random.Generator, each: Mapper, bar: Any
+    candidates: Sequence[Estimate], draws: int, rng: np.random.Generator, each: Mapper, bar: Any
 ) -> Pool:
     """At least `draws` draws, from chains that run until R-hat is good."""
     points, weights = _nodes(candidates, bar)

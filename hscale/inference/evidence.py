@@ -45,7 +45,7 @@ def _corrections(factor: Factor, rows: Array, tolerance: float) -> tuple[float, 
 
 
 @dataclass(frozen=True, eq=False)
-class Spread:
+class InverseHessian:
     """log det H, the diagonal of H⁻¹, and rows whose outer products add up to H⁻¹.
 
     Where the factor is not exact, what it misses is estimated from a few fixed probes.
@@ -56,7 +56,7 @@ class Spread:
     rows: Array
 
     @classmethod
-    def of(cls, factor: Factor, probes: int) -> "Spread":
+    def of(cls, factor: Factor, probes: int) -> "InverseHessian":
         """With about this many probes."""
         size = len(factor.scaling)
         if factor.exact and size <= 1024:
@@ -85,4 +85,8 @@ def gaussian_draws(mode: Mode, factor: Factor, noise: Array) -> Array:
 
 def log_determinant(factor: Factor) -> float:
     """log det H: the factor's, plus a stochastic estimate of the rest if it is not exact."""
-    return factor.log_determinant if factor.exact else Spread.of(factor, _PROBES).log_determinant
+    return (
+        factor.log_determinant
+        if factor.exact
+        else InverseHessian.of(factor, _PROBES).log_determinant
+    )

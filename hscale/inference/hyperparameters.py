@@ -8,12 +8,12 @@ from functools import cache, cached_property
 import numpy as np
 
 from hscale.checks import Array
-from hscale.inference.evidence import Spread
+from hscale.inference.evidence import InverseHessian
 from hscale.inference.hessian import Factor
 from hscale.inference.krylov import conjugate_gradients
 from hscale.inference.mode import Mode, cheap_head, find_mode
-from hscale.inference.spectrum import Spectrum
-from hscale.models.likelihood import Likelihood
+from hscale.likelihoods.points import Likelihood
+from hscale.priors.matern import MaternPrior
 
 _EXACT = 400  # unknowns up to which the search uses the exact determinant
 _SEARCH_HEAD = (300, 1400)  # the least and the most
@@ -25,13 +25,17 @@ _NEGLIGIBLE = 0.08  # nats of log evidence
 class Laplace:
     """The Laplace approximation at one value of φ."""
 
-    spectrum: Spectrum
+    spectrum: MaternPrior
     phi: Array
     mode: Mode
 
     @classmethod
     def at(
-        cls, likelihood: Likelihood, spectrum: Spectrum, phi: Array, near: "Laplace | None" = None
+        cls,
+        likelihood: Likelihood,
+        spectrum: MaternPrior,
+        phi: Array,
+        near: "Laplace | None" = None,
     ) -> "Laplace":
         """Find the mode, starting from that of a similar problem on the same basis."""
         start, factor = (None, None) if near is None else (near.mode, near.factor)
@@ -62,9 +66,9 @@ class Laplace:
         return self.at(self.mode.likelihood, self.spectrum, phi, self)
 
     @cached_property
-    def spread(self) -> Spread:
+    def spread(self) -> InverseHessian:
         """The determinant and inverse of the Hessian."""
-        return Spread.of(self.factor, _PROBES)
+        return InverseHessian.of(self.factor, _PROBES)
 
     @cached_property
     def freedom(self) -> Array:

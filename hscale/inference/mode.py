@@ -10,7 +10,7 @@ import numpy as np
 from hscale.checks import Array
 from hscale.inference.hessian import Factor, Hessian
 from hscale.inference.krylov import conjugate_gradients
-from hscale.models.likelihood import FEW, Curvature, Likelihood
+from hscale.likelihoods.points import FEW, Curvature, Likelihood
 
 _MOST_STEPS = 500
 _SLOW = 60  # steps after which ill-conditioning is taken to have magnified the rounding

@@ -7,7 +7,7 @@ import numpy as np
 from hscale.checks import Array
 from hscale.inference.hessian import Factor
 from hscale.inference.mode import Mode
-from hscale.models.likelihood import Likelihood
+from hscale.likelihoods.points import Likelihood
 
 
 def quadrature_error(coarse: Likelihood, fine: Likelihood, rows: Array) -> float:

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from hscale.checks import Array
-from hscale.inference.designs import QUADRATURE_NATS, REFINEMENT, Design
+from hscale.inference.candidates import QUADRATURE_NATS, REFINEMENT, Candidate
 from hscale.inference.hyperparameters import Laplace, climb, log_volume, surround
 from hscale.inference.quadrature_check import laplace_error
 
@@ -19,21 +19,21 @@ _CONTENDER = 4  # nats behind the best candidate at which another is dropped
 
 
 @dataclass(frozen=True, eq=False)
-class Learned:
+class Estimate:
     """A design at the best hyperparameters found so far, and the `successor` that it calls for."""
 
-    design: Design
+    design: Candidate
     laplace: Laplace
-    successor: Design | None
+    successor: Candidate | None
 
     @classmethod
     def of(
         cls,
-        design: Design,
+        design: Candidate,
         tick: Callable[[], object],
-        previous: "Learned | None" = None,
+        previous: "Estimate | None" = None,
         hopeless: float = -math.inf,
-    ) -> "Learned":
+    ) -> "Estimate":
         """Learn, starting from what a `previous` version of the design found.
 
         The climb stops early if it cannot reach the log evidence `hopeless`, or if it outgrows the
@@ -102,7 +102,7 @@ class Learned:
         return 4 * gradient @ np.linalg.solve(information, gradient) + self.laplace.freedom.sum()
 
 
-def _resized(design: Design, laplace: Laplace, final: bool) -> Design | None:
+def _resized(design: Candidate, laplace: Laplace, final: bool) -> Candidate | None:
     """A design with a better truncation. Until `final`, only gross faults count."""
     d, spectrum = len(design.sizes), laplace.spectrum
     if not len(laplace.phi) or design.generation >= _MOST_GENERATIONS:
@@ -124,7 +124,7 @@ def _resized(design: Design, laplace: Laplace, final: bool) -> Design | None:
     return replace(resized, generation=design.generation + 1, coarser=None, fineness=fineness)
 
 
-def _refined(design: Design, laplace: Laplace, final: bool) -> Design | None:
+def _refined(design: Candidate, laplace: Laplace, final: bool) -> Candidate | None:
     """The same with a finer rule, if it needs one."""
     if design.finer is None:
         return None
@@ -133,7 +133,7 @@ def _refined(design: Design, laplace: Laplace, final: bool) -> Design | None:
     return design.finer if error > allowed else None
 
 
-def _successor(design: Design, laplace: Laplace, final: bool) -> Design | None:
+def _successor(design: Candidate, laplace: Laplace, final: bool) -> Candidate | None:
     """A design with a better truncation or rule."""
     if design.generation >= _MOST_GENERATIONS:
         return None
@@ -149,24 +149,26 @@ def _successor(design: Design, laplace: Laplace, final: bool) -> Design | None:
     return design.revised(laplace) if final else None
 
 
-def _cut(design: Design, leader: Learned | None) -> float:
+def _cut(design: Candidate, leader: Estimate | None) -> float:
     """The log evidence below which a design is dropped."""
     if leader is None or design.misses_detail(leader):
         return -math.inf
     return leader.log_evidence - _CONTENDER
 
 
-def _pursued(design: Design, leader: Learned | None, tick: Callable[[], object]) -> Learned | None:
+def _pursued(
+    design: Candidate, leader: Estimate | None, tick: Callable[[], object]
+) -> Estimate | None:
     """The design refined until it passes its checks, unless it falls behind a `leader`."""
-    candidate = Learned.of(design, tick, hopeless=_cut(design, leader))
+    candidate = Estimate.of(design, tick, hopeless=_cut(design, leader))
     while (successor := candidate.successor) is not None:
         if candidate.log_evidence + candidate.prospect < _cut(candidate.design, leader):
             return None
-        candidate = Learned.of(successor, tick, candidate, _cut(successor, leader))
+        candidate = Estimate.of(successor, tick, candidate, _cut(successor, leader))
     return candidate
 
 
-def _with_missed_waves(best: Learned, tick: Callable[[], object]) -> Learned:
+def _with_missed_waves(best: Estimate, tick: Callable[[], object]) -> Estimate:
     """Learn again from any faster wave that was taken for noise."""
     for _ in range(_MOST_WAVES):
         design, laplace = best.design, best.laplace
@@ -181,9 +183,9 @@ def _with_missed_waves(best: Learned, tick: Callable[[], object]) -> Learned:
     return best
 
 
-def learn(designs: Sequence[Design], tick: Callable[[], object]) -> list[Learned]:
+def learn(designs: Sequence[Candidate], tick: Callable[[], object]) -> list[Estimate]:
     """The candidates that the data favour, best first, each refined until it passes its checks."""
-    learned: list[Learned] = []
+    learned: list[Estimate] = []
     for design in designs:
         leader = max(learned, key=lambda other: other.log_evidence, default=None)
         if leader and design.outclassed(leader) and not design.misses_detail(leader):

@@ -9,10 +9,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from hscale.checks import Array
-from hscale.domains.axes import Axis
-from hscale.domains.measures import Atoms, Gridded, Measure
-from hscale.models.likelihood import Curvature
+from hscale.likelihoods.points import Curvature
+from hscale.quadrature.measures import Atoms, Gridded, Measure
 from hscale.scales import CosineScale
+from hscale.terms.axes import Axis
 
 _REACH = (2048, 256, 48)  # the most cosines on each axis, in 1, 2 and 3 dimensions
 _PROMINENCE = 15  # of a wave's square over the median of its neighbours' on either side

@@ -6,7 +6,7 @@ from hscale import checks
 from hscale._core.kernels import log_partition
 from hscale.checks import Array
 from hscale.kernels.series import deliver
-from hscale.models import DensityModel, PoissonModel
+from hscale.theory.models import DensityModel, PoissonModel
 
 
 class LogPartition:

@@ -7,9 +7,9 @@ from hscale import checks
 from hscale._core.arrays import output
 from hscale._core.kernels import apply_grid
 from hscale.checks import Array, Order
-from hscale.models import DensityModel
 from hscale.priors import check_scale
 from hscale.scales import Scale
+from hscale.theory.models import DensityModel
 
 
 class Transform:

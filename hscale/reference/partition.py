@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from hscale.checks import Array
-from hscale.models.points import PointModel
 from hscale.reference.series import Transform, design, multiply_axes
+from hscale.theory.models.points import PointModel
 
 
 class LogPartition:

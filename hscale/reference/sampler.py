@@ -8,12 +8,12 @@ from scipy.sparse.linalg import LinearOperator, cg
 from scipy.special import ndtri
 
 from hscale.checks import Array, Seed
-from hscale.models import Statistic
-from hscale.models.points import PointModel
 from hscale.priors import GaussianPrior
 from hscale.reference.partition import Hessian, LogPartition
 from hscale.reference.roots import DenseHead, Symbol
 from hscale.scales import WaveletScale
+from hscale.theory.models import Statistic
+from hscale.theory.models.points import PointModel
 
 State = tuple[Array, ...]  # z, the energy, the force, and anything else; each with a row per chain
 

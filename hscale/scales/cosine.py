@@ -6,9 +6,9 @@ import numpy as np
 
 from hscale._core.plans import TrigPlan
 from hscale.checks import Array
-from hscale.scales.basis import NodalBasis
+from hscale.quadrature.gauss import gauss_panels
+from hscale.quadrature.nodal import NodalBasis
 from hscale.scales.harmonic import HarmonicBasis
-from hscale.scales.rules import gauss_panels
 from hscale.scales.scale import Scale, as_shape
 
 

@@ -10,15 +10,8 @@ import numpy as np
 from hscale._core.plans import TrigPlan, fft_radices
 from hscale._core.points import StencilTable, waves
 from hscale.checks import Array, check_memory
-from hscale.scales.basis import Basis, LatticeAxis, NodalBasis
-
-
-def fast_size(least: float, multiple: int = 2) -> int:
-    """The smallest multiple of `multiple`, from `least` up, that has a fast transform."""
-    size = multiple * int(np.ceil(least / multiple))
-    while fft_radices(size) is None:
-        size += multiple
-    return size
+from hscale.quadrature.nodal import NodalBasis, fast_size
+from hscale.scales.basis import Basis, LatticeAxis
 
 
 class HarmonicBasis(Basis):

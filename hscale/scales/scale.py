@@ -11,11 +11,12 @@ from numpy.typing import ArrayLike
 from hscale import checks
 from hscale._core.plans import GridPlan
 from hscale._core.points import Lattice
-from hscale.blocks import is_dask, row_blocks, sum_blocks
 from hscale.checks import Array, Order
+from hscale.data.dask_blocks import is_dask, row_blocks, sum_blocks
 from hscale.pickling import without_caches
-from hscale.scales.basis import Basis, mesh, outer_rows
+from hscale.scales.basis import Basis
 from hscale.scales.operators import linear_operator
+from hscale.tensors import mesh, outer_rows
 
 if TYPE_CHECKING:
     from scipy.sparse.linalg import LinearOperator

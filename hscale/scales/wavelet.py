@@ -10,9 +10,10 @@ from scipy import sparse
 from hscale._core.plans import GridPlan, MatrixPlan
 from hscale._core.points import Lattice
 from hscale.checks import Array
+from hscale.quadrature.gauss import gregory_weights
+from hscale.quadrature.nodal import NodalBasis
 from hscale.scales import daubechies
-from hscale.scales.basis import Basis, LatticeAxis, NodalBasis
-from hscale.scales.rules import gregory_weights
+from hscale.scales.basis import Basis, LatticeAxis
 from hscale.scales.scale import Scale, as_shape, frozen
 
 

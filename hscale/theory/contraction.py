@@ -10,13 +10,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hscale.checks import Array, Seed
-from hscale.inference.solve import check_pair
-from hscale.models import DensityModel, Model
 from hscale.plotting.studies import plot_rates
 from hscale.priors import GaussianPrior, Prior, SeriesPrior, regularity
 from hscale.theory import rates
 from hscale.theory.distances import information, log_variance_beyond
+from hscale.theory.models import DensityModel, Model
 from hscale.theory.repeats import check_sizes, format_table
+from hscale.theory.solve import check_pair
 from hscale.theory.split import ErrorSplit, simulate_splits
 from hscale.theory.truths import Truth, smoothness, true_coefficients
 

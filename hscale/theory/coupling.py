@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from hscale.checks import Array
-from hscale.inference.solve import laplace, sample
-from hscale.models import Model, Statistic, WhiteNoiseModel
 from hscale.priors import GaussianPrior, Prior
+from hscale.theory.models import Model, Statistic, WhiteNoiseModel
+from hscale.theory.solve import laplace, sample
 
 _CHAINS = 4
 _WARMUP = 24  # fixed, so that two runs use their noise in step

@@ -11,15 +11,15 @@ from numpy.typing import ArrayLike
 
 from hscale import checks
 from hscale.checks import Array, Seed
-from hscale.inference.solve import check_pair, laplace, sample
-from hscale.models import Model, WhiteNoiseModel
 from hscale.plotting.studies import plot_coverage
-from hscale.posterior.balls import credible_ball
-from hscale.posterior.convolution import convolution_band, is_periodic
-from hscale.posterior.summaries import Functional, credible_interval, functional_values
 from hscale.priors import GaussianPrior, Prior, SeriesPrior, regularity
 from hscale.scales.levels import holder_norm, white_noise_weights
+from hscale.theory.balls import credible_ball
+from hscale.theory.convolution import convolution_band, is_periodic
+from hscale.theory.models import Model, WhiteNoiseModel
 from hscale.theory.repeats import check_sizes, format_table, repeat
+from hscale.theory.solve import check_pair, laplace, sample
+from hscale.theory.summaries import Functional, credible_interval, functional_values
 from hscale.theory.truths import Truth, smoothness, true_coefficients
 from hscale.theory.white_noise import white_noise_distance
 

@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 
 from hscale import checks
 from hscale.checks import Array
-from hscale.models import Model, PoissonModel
-from hscale.posterior.summaries import check_posterior
 from hscale.priors import GaussianPrior, Prior, regularity
+from hscale.theory.models import Model, PoissonModel
+from hscale.theory.summaries import check_posterior
 from hscale.theory.tails import beyond
 from hscale.theory.truths import Truth, smoothness, true_coefficients
 

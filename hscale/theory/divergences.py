@@ -8,12 +8,12 @@ from numpy.typing import ArrayLike
 
 from hscale import checks
 from hscale.checks import Array, Order
-from hscale.models import DensityModel, Model, WhiteNoiseModel
-from hscale.posterior.calculus import leibniz, orders_below
+from hscale.functions.derivatives import leibniz, orders_below
+from hscale.quadrature.gauss import gauss_panels
 from hscale.runtime import progress_bar
 from hscale.scales import Scale
-from hscale.scales.basis import mesh
-from hscale.scales.rules import gauss_panels
+from hscale.tensors import mesh
+from hscale.theory.models import DensityModel, Model, WhiteNoiseModel
 from hscale.theory.truths import check_truth
 
 _AGREEMENT = 1e-4  # relative, between a rule and the next: wavelets' derivatives are barely smooth

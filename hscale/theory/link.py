@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike
 from hscale import checks
 from hscale.checks import Array
 from hscale.inference.krylov import lanczos
-from hscale.models import DensityModel, Model, WhiteNoiseModel
-from hscale.models.points import PointModel
 from hscale.runtime import progress_bar, serial_blas
 from hscale.scales import Scale, WaveletScale
-from hscale.scales.basis import along_axes
+from hscale.tensors import along_axes
+from hscale.theory.models import DensityModel, Model, WhiteNoiseModel
+from hscale.theory.models.points import PointModel
 from hscale.theory.truths import Truth, true_coefficients
 
 _LANCZOS_STEPS = 256  # exact up to this many coefficients

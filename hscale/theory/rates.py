@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from hscale import checks
-from hscale.models import Model, WhiteNoiseModel
+from hscale.theory.models import Model, WhiteNoiseModel
 
 
 def check_smoothness(beta: float) -> float:

@@ -9,13 +9,13 @@ from numpy.typing import ArrayLike
 
 from hscale import checks
 from hscale.checks import Array, Seed
-from hscale.inference.solve import check_pair, free_sd
-from hscale.models import DensityModel, Model, WhiteNoiseModel
 from hscale.priors import Prior, regularity
 from hscale.theory.coupling import MOST_POINTS, conjugate, coupled_posteriors, transport_bounds
 from hscale.theory.distances import conjugate_log_terms, information, tail_terms
+from hscale.theory.models import DensityModel, Model, WhiteNoiseModel
 from hscale.theory.rates import check_order
 from hscale.theory.repeats import repeat
+from hscale.theory.solve import check_pair, free_sd
 from hscale.theory.truths import Truth, smoothness, true_coefficients
 
 

@@ -9,13 +9,13 @@ from numpy.typing import ArrayLike
 from hscale import checks
 from hscale.checks import Array, Seed
 from hscale.inference.krylov import lanczos
-from hscale.inference.solve import check_pair, free_sd
-from hscale.models import Model, Statistic, WhiteNoiseModel
 from hscale.priors import GaussianPrior
 from hscale.runtime import serial_blas
 from hscale.theory.coupling import coupled_posteriors, transport_bounds
 from hscale.theory.link import LinkConstants, check_ball_order, link_constants
+from hscale.theory.models import Model, Statistic, WhiteNoiseModel
 from hscale.theory.rates import check_order
+from hscale.theory.solve import check_pair, free_sd
 from hscale.theory.truths import Truth, smoothness, true_coefficients
 
 _FEWEST = 50  # pairs of draws in the ball

@@ -7,12 +7,12 @@ from functools import lru_cache
 import numpy as np
 
 from hscale.checks import Array
+from hscale.quadrature.gauss import gauss_panels
 from hscale.scales import Scale
-from hscale.scales.basis import mesh
 from hscale.scales.harmonic import HarmonicBasis
 from hscale.scales.levels import dyadic_resolution
-from hscale.scales.rules import gauss_panels
 from hscale.scales.wavelet import WaveletBasis
+from hscale.tensors import mesh
 
 _SIDES = (4096, 256, 32)  # in each dimension, the box whose functions are listed one by one
 _OCTAVES = 32  # of frequency beyond that box, after which every summand is a pure power

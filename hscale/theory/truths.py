@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 
 from hscale import checks
 from hscale.checks import Array, Seed
-from hscale.models import DensityModel, Model, PoissonModel
 from hscale.priors import check_scale
 from hscale.scales.scale import Scale, frozen
+from hscale.theory.models import DensityModel, Model, PoissonModel
 
 
 class Truth:

@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike
 
 from hscale import checks
 from hscale.checks import Array
-from hscale.models import Statistic, WhiteNoiseModel
-from hscale.posterior.draws import Posterior
-from hscale.posterior.summaries import check_posterior
 from hscale.scales.levels import white_noise_weights
+from hscale.theory.models import Statistic, WhiteNoiseModel
+from hscale.theory.posterior import Posterior
+from hscale.theory.summaries import check_posterior
 
 
 def chi_square_tail(weights: Array, counts: Array, x: float) -> float:

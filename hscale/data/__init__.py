@@ -1,0 +1,1 @@
+"""Users' columns and tables as arrays: units, dates, chunks and their summaries."""

@@ -1,1 +1,0 @@
-"""Users' data and units: tables, summaries, windows, warps and the axes of a fit."""

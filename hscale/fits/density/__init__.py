@@ -1,0 +1,1 @@
+"""`fit_density`: its data, base densities and candidates."""

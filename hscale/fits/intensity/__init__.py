@@ -1,0 +1,1 @@
+"""`fit_intensity`: its data and candidates."""

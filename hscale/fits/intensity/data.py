@@ -1,0 +1,148 @@
+"""From a point pattern to the summaries that its fit needs."""
+
+import math
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from hscale import checks
+from hscale.checks import Array
+from hscale.data import recording as recordings
+from hscale.data.overview import Overview, Strays
+from hscale.data.recording import Recording
+from hscale.data.tables import Chunk, Table
+from hscale.geometry.frames import Frame, data_limits
+from hscale.geometry.rasters import call
+from hscale.geometry.regions import StudyRegion
+from hscale.quadrature.measures import Atoms, Gridded, Measure, panel_count
+
+
+@dataclass(frozen=True)
+class _Totals:
+    """The second pass: what the terrain says of the points, and their measure if they are many."""
+
+    outside: Strays
+    unexposed: Strays
+    sums: Array  # of the log exposure, and then of each covariate's column
+    gridded: Gridded | None
+
+    @classmethod
+    def of(
+        cls,
+        terrain: StudyRegion,
+        exact: Any,
+        frame: Frame,
+        edges: list[Array] | None,
+        cells: list[Array] | None,
+        chunk: Chunk,
+    ) -> "_Totals":
+        y = np.clip(frame.standardise(chunk.points), 0, 1)
+        x = (
+            np.where(frame.periodic, frame.restore(y), chunk.points)
+            if frame.periodic.any()
+            else chunk.points
+        )
+        if cells is None:
+            outside = ~terrain.window.contains(x)
+        else:  # a cell may meet the window though its centre does not
+            index = [np.searchsorted(e[1:-1], c) for e, c in zip(cells, x.T, strict=True)]
+            outside = terrain.window.volumes(cells)[tuple(index)] == 0
+        exposure = np.ones(len(x)) if terrain.exposure is None else terrain.exposure.at(list(x.T))
+        if callable(exact) and not outside.all():  # its raster blurs where it drops to zero
+            given = checks.finite("exposure", call(exact, x[~outside], frame.columns))
+            exposure[~outside] = np.ravel(given)
+        columns = [np.log(np.maximum(exposure, 1e-300)), *terrain.columns(list(x.T))]
+        masses = chunk.masses
+        return cls(
+            Strays.among(chunk.points, outside),
+            Strays.among(chunk.points, exposure <= 0),
+            np.array([column.sum() if masses is None else column @ masses for column in columns]),
+            None if edges is None else Gridded.of(edges, y, masses),
+        )
+
+    def __add__(self, other: "_Totals") -> "_Totals":
+        gridded = self.gridded + other.gridded if self.gridded and other.gridded else None
+        strays = self.outside + other.outside, self.unexposed + other.unexposed
+        return _Totals(*strays, self.sums + other.sums, gridded)
+
+
+@dataclass(frozen=True, eq=False)
+class IntensityData:
+    """A pattern on the unit cube. The log-likelihood is multiplied by `tempering`."""
+
+    frame: Frame
+    terrain: StudyRegion
+    replicates: int
+    count: float
+    mass: float
+    tempering: float
+    recordings: tuple[Recording, ...]
+    measure: Measure
+    means: Array  # of the covariates' columns over the window
+    scales: Array
+    effect_sums: Array  # of the standardised columns over the points
+    log_exposure: float  # summed over the points
+    level: float  # the log of the constant intensity that matches the count
+    extent: float  # the largest share of a side that the points span, or 1 if they are too few
+
+    @property
+    def n(self) -> float:
+        """The effective number of points."""
+        return self.tempering * self.mass
+
+    @classmethod
+    def read(
+        cls,
+        table: Table,
+        terrain: StudyRegion,
+        exposure: Any,
+        periodic: Array,
+        replicates: int,
+        cells: list[Array] | None,
+    ) -> "IntensityData":
+        """Two passes over the table. `cells` are the edges of its bins, if it has any."""
+        window, columns, d = terrain.window, table.columns, len(table.columns)
+        frame = Frame.of_box(columns, window.low, window.high, periodic)
+        means, scales, volume = terrain.standardisation()
+        slack = 1e-9 * (window.high - window.low)
+        low, high = data_limits(window.low - slack, window.high + slack, periodic)
+        overview = table.reduce(partial(Overview.of, low=low, high=high))
+        if not window.rings:
+            overview.outside.refuse(table.argument, "outside the window", columns)
+        if not math.isfinite(overview.mass):
+            raise ValueError("weights and counts are too large to add up")
+        sample, found, tempering = overview.sample, [Recording()] * d, 1.0
+        if cells is not None and overview.mass:
+            pairs = zip(cells, sample.points.T, strict=True)
+            found = [recordings.from_bins(edge, x, sample.ties) for edge, x in pairs]
+        elif overview.mass:
+            found = [recordings.detect(*axis) for axis in sample.marginals]
+            tempering = (
+                overview.effective_count / overview.mass / recordings.dispersion(sample, found)
+            )
+
+        panels = 1 << (panel_count(overview.count, d) - 1).bit_length()
+        edges = None if sample.complete else [np.linspace(0, 1, panels + 1)] * d
+        totals = table.reduce(partial(_Totals.of, terrain, exposure, frame, edges, cells))
+        totals.outside.refuse(table.argument, "outside the window", columns)
+        totals.unexposed.refuse(table.argument, "where the exposure is zero", columns)
+        y = np.clip(frame.standardise(sample.points), 0, 1)
+        effort = replicates * terrain.effort
+        return cls(
+            frame,
+            terrain,
+            replicates,
+            overview.count,
+            overview.mass,
+            tempering,
+            tuple(r.scaled(frame.centre[i], frame.matrix[i, i]) for i, r in enumerate(found)),
+            totals.gridded or Atoms(tuple(np.ascontiguousarray(y.T)), sample.masses),
+            means,
+            scales,
+            (totals.sums[1:] - overview.mass * means) / scales,
+            totals.sums[0] + overview.mass * math.log(effort),
+            math.log(overview.mass + 0.5 / tempering) - math.log(effort) - math.log(volume),
+            np.ptp(y, axis=0).max() if len(y) >= 10 else 1,
+        )

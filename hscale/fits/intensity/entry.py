@@ -1,0 +1,186 @@
+"""`fit_intensity`."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hscale import checks
+from hscale.checks import Array, Seed
+from hscale.data.columns import Column, default_names, describe
+from hscale.data.observations import cell_table, read_observations
+from hscale.data.tables import Table
+from hscale.fits import pipeline
+from hscale.fits.intensity.candidate import intensity_design
+from hscale.fits.intensity.data import IntensityData
+from hscale.fits.options import Options
+from hscale.functions.fields import Field
+from hscale.functions.parts import Part
+from hscale.functions.sources import View
+from hscale.geometry.frames import read_periodic
+from hscale.geometry.rasters import Layer, Raster, place
+from hscale.geometry.regions import StudyRegion
+from hscale.geometry.windows import Window, no_points, read_window
+from hscale.results.intensity import IntensityFit
+from hscale.runtime import serial_blas
+
+
+@serial_blas
+def fit_intensity(
+    points: Any = None,
+    window: Any = None,
+    *,
+    exposure: Any = None,
+    replicates: int = 1,
+    covariates: Mapping[str, Any] | None = None,
+    field: bool = True,
+    periodic: bool | ArrayLike = False,
+    counts: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
+    histogram: tuple[Any, ...] | None = None,
+    time_unit: str = "day",
+    basis: str = "cosine",
+    alpha: float | None = None,
+    draws: int | None = None,
+    threads: int | None = None,
+    progress: bool | None = None,
+    rng: Seed = None,
+) -> IntensityFit:
+    """Estimate the intensity of a Poisson process, with its derivatives and credible bands.
+
+    The points arrive at the rate replicates · exposure(x) · intensity(x), and the log intensity is
+    a latent field plus a linear term in any covariates.
+
+    Parameters
+    ----------
+    points : array_like, data frame or Raster
+        Of shape (n,) or (n, d), with d at most 3. There may be none. It may hold dates, or be
+        memory-mapped or Dask. A `Raster` holds counts on a grid, and its blanks are unobserved.
+    window : (low, high) pairs, Shapely polygon, or (polygon, (start, end))
+        Where points were looked for. Counts on a grid have their own by default.
+    exposure : float, function or Raster
+        Such as the population at risk or the survey effort.
+    replicates : int
+        How many independent patterns were pooled into `points`.
+    covariates : dict of functions or Raster
+        A function takes the points as one array, or one argument for each coordinate. Text values
+        are categories, each compared with the first in sorted order.
+    field : bool
+        False leaves a plain Poisson regression.
+    periodic : bool, or one for each axis
+        Whether the window's two ends are the same point, as for the time of day.
+    counts : array_like
+        Row i stands for that many points.
+    weights : array_like
+        Point i counts as weights[i], as with inverse detection probabilities. Bands follow the
+        effective sample size.
+    histogram, time_unit, basis, alpha, draws, threads, progress, rng
+        As for `fit_density`. A rate over dates is per `time_unit`.
+
+    Examples
+    --------
+    >>> points = np.random.default_rng(0).uniform(0, 2, size=(600, 2))
+    >>> fit = hs.fit_intensity(points, window=[(0, 2), (0, 2)], rng=0)
+    >>> print(fit.intensity.mean([1, 1]).round(-1), fit.expected_count().mean().round(-1))
+    150.0 600.0
+    """
+    observed: Layer | None = None
+    cells: list[Array] | None
+    if isinstance(points, Raster):
+        if counts is not None or weights is not None or histogram is not None:
+            raise ValueError(
+                "points is a Raster of counts, so counts, weights and histogram are not"
+            )
+        table, cells, observed = _read_counts(points, time_unit)
+    else:
+        table, cells = read_observations("points", points, counts, weights, histogram, time_unit)
+    if window is None and cells is None:
+        raise TypeError("window is missing: an intensity depends on where points were looked for")
+    if isinstance(points, list | tuple | np.ndarray) and not len(points) and np.ndim(points) == 1:
+        empty = no_points(window)
+        table = Table(
+            "points", dict(zip(default_names("x", len(empty)), empty, strict=True)), time_unit
+        )
+    columns, d = table.columns, len(table.columns)
+    options = Options.read(d, basis, alpha, draws, threads, progress, rng)
+    replicates = checks.integer("replicates", replicates)
+    checks.instance("field", field, bool, np.bool_)
+    if window is None and cells is not None:
+        region = Window(*np.array([edges[[0, -1]] for edges in cells]).T)
+    else:
+        region = read_window("window", window, columns)
+    wraps = read_periodic(periodic, d)
+    if region.rings and wraps[:2].any():
+        raise ValueError("periodic cannot apply to the axes of a polygon")
+    terrain = StudyRegion.read(region, columns, exposure, covariates)
+    if observed is not None:
+        if terrain.exposure is not None:
+            seen = terrain.exposure.at(np.ix_(*observed.centres)) * observed.values
+            observed = replace(observed, values=seen)
+        terrain = replace(terrain, exposure=observed)
+
+    data = IntensityData.read(table, terrain, exposure, wraps, replicates, cells)
+    outcome = pipeline.run([intensity_design(data, bool(field), options)], options)
+    return _result(data, outcome, options)
+
+
+def _read_counts(raster: Raster, time_unit: str) -> tuple[Table, list[Array], Layer | None]:
+    """The table, the edges of the cells, and which are observed if any is blank."""
+    if raster.levels or any(axis is None for axis in raster.axes):
+        raise ValueError("points must be a Raster of numbers, with centres for every axis")
+    names = default_names("x", len(raster.axes))
+    columns = describe(dict(zip(names, map(np.asarray, raster.axes), strict=True)), time_unit)
+    layer = place("points", raster, columns)
+    cells = [
+        np.r_[2 * c[0] - e[0], e, 2 * c[-1] - e[-1]]
+        for c, e in zip(layer.centres, layer.edges, strict=True)
+    ]
+    table = cell_table("points", np.nan_to_num(layer.values), list(layer.centres), columns)
+    blank = np.isnan(layer.values)
+    if blank.all():
+        raise ValueError("points is a Raster in which every pixel is blank")
+    return (
+        table,
+        cells,
+        replace(layer, name="exposure", values=1.0 * ~blank) if blank.any() else None,
+    )
+
+
+def _result(data: IntensityData, outcome: pipeline.Outcome, options: Options) -> IntensityFit:
+    (model,), (coefficients,) = outcome.models, outcome.coefficients
+    likelihood = model.design.problem.likelihood
+    quadrature = likelihood.quadrature
+    series, effects = coefficients[: quadrature.modes], coefficients[quadrature.modes :]
+    effects = effects / data.scales[:, None]
+    shift = data.level - data.means @ effects
+    part = Part(model.design.problem.axes, series.reshape(*quadrature.grid.shape, -1), shift)
+    field = Field(data.frame, (part,), outcome.order, data.terrain.covariates, effects)
+
+    window_mean = likelihood.expand(np.zeros(quadrature.size)).mean[: quadrature.modes]
+    intercept = shift + window_mean.astype(series.dtype) @ series
+    log_totals = quadrature.log_integral_of_columns(coefficients)
+    totals = np.exp(log_totals + math.log(likelihood.n / data.tempering / data.replicates))
+    window = data.terrain.window
+    return IntensityFit(
+        field,
+        View(data.frame.columns, window, _same_units(window, data.frame.columns)),
+        outcome.record,
+        data.count,
+        options.threads,
+        options.progress,
+        data.terrain,
+        data.replicates,
+        intercept[outcome.order],
+        totals[outcome.order],
+    )
+
+
+def _same_units(window: Window, columns: tuple[Column, ...]) -> bool:
+    """Whether the first two axes look like a map's."""
+    if len(columns) < 2 or any(column.kind != "number" for column in columns[:2]):
+        return False
+    width, height = (window.high - window.low)[:2]
+    return bool(window.rings) or 1 / 20 < width / height < 20

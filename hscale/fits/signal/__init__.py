@@ -1,0 +1,1 @@
+"""`fit_signal`: its data and candidates."""

@@ -1,0 +1,1 @@
+"""Random functions, their calculus and their bands."""

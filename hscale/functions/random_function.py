@@ -1,0 +1,223 @@
+"""Random functions: what a fit returns."""
+
+import inspect
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hscale import checks
+from hscale.checks import Array, Order
+from hscale.data.columns import point_text, read_points
+from hscale.functions import bands
+from hscale.functions.sources import Source
+from hscale.runtime import progress_bar, thread_count, thread_map
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_HIGHEST_ORDER = 12
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RandomFunction:
+    """The posterior of a function, in the user's units.
+
+    Points x have shape (m,) in one dimension and (m, d) otherwise, or are a data frame with the
+    fit's columns. Results have shape (m,), or (m, d) for a gradient. One point gives one value.
+
+    Examples
+    --------
+    >>> fit = hs.fit_density(np.random.default_rng(0).normal(size=2000), rng=0)
+    >>> lower, upper = fit.density.band([-1, 0, 1])
+    >>> print(fit.density.mean(0).round(1), fit.density.derivative(2).mean(0).round(1))
+    0.4 -0.4
+    """
+
+    source: Source
+    name: str
+    orders: tuple[Order, ...]
+    threads: int | None = None
+    progress: bool | None = None
+
+    @property
+    def d(self) -> int:
+        """The dimension of the points."""
+        return len(self.source.view.columns)
+
+    @property
+    def label(self) -> str:
+        """The name, with any derivative."""
+        names = [column.name for column in self.source.view.columns]
+        order = np.min(self.orders, axis=0)
+        powers = [{1: "", 2: "²", 3: "³"}.get(k, f"^{k}") for k in (*order, order.sum())]
+        below = " ".join(f"∂{n}{p}" for n, p, k in zip(names, powers, order, strict=False) if k)
+        label = f"∂{powers[-1]} {self.name} / {below}" if below else self.name
+        return f"gradient of {label}" if len(self.orders) > 1 else label
+
+    def __repr__(self) -> str:
+        return f"<RandomFunction: {self.label}, {len(self.source.order)} draws>"
+
+    def derivative(self, order: int | Order = 1) -> "RandomFunction":
+        """Another random function. In d > 1, `order` has an entry for each axis."""
+        added = checks.derivative_order(order, self.d)
+        return self._differentiated([np.add(order, added) for order in self.orders])
+
+    @property
+    def gradient(self) -> "RandomFunction":
+        """All the first derivatives, as one function."""
+        if len(self.orders) > 1:
+            raise ValueError("this is a gradient already; use derivative() for higher orders")
+        return self._differentiated(list(self.orders[0] + np.eye(self.d, dtype=int)))
+
+    def _differentiated(self, orders: list[Array]) -> "RandomFunction":
+        result = replace(self, orders=tuple(tuple(int(k) for k in order) for order in orders))
+        if sum(result.orders[0]) > _HIGHEST_ORDER:
+            raise ValueError(f"derivative must be of order at most {_HIGHEST_ORDER}")
+        for order in result.orders:
+            self.source.check(order)
+        return result
+
+    def __call__(self, x: ArrayLike) -> Array:
+        """The same as `draws`."""
+        return self.draws(x)
+
+    def draws(self, x: ArrayLike) -> Array:
+        """Each posterior draw at the points, of shape (draws, m)."""
+        order = self.source.order
+        return np.moveaxis(self._summarise(x, lambda values: values[:, order], len(order)), -1, 0)
+
+    def mean(self, x: ArrayLike) -> Array:
+        """The posterior mean."""
+        source, weights = self.source.averaged
+        means = replace(self, source=source)._summarise(x, lambda rows: rows @ weights[:, None], 1)
+        return means[..., 0][()]
+
+    def sd(self, x: ArrayLike) -> Array:
+        """The posterior standard deviation."""
+
+        def none(known: Array) -> Array:
+            return np.where(np.isnan(known), np.nan, 0)
+
+        return self._summarise(x, bands.standard_deviation, 1, fill=none)[..., 0][()]
+
+    def band(
+        self, x: ArrayLike, level: float = 0.95, simultaneous: bool = False
+    ) -> tuple[Array, Array]:
+        """The lower and upper ends of a credible band.
+
+        A pointwise band holds a share `level` of the draws at each point. A simultaneous one holds
+        that share at all the given points at once.
+        """
+        level = checks.probability("level", level)
+        logarithm = None if np.any(self.orders) else self.source.logarithm
+        if not simultaneous:
+            # The logarithms are in the same order, which saves nearly every exponential.
+            summary = partial(bands.pointwise, level=level, exponential=logarithm is not None)
+            ends = self._summarise(x, summary, 2, evaluated=logarithm)
+        elif logarithm is not None:
+            lower, upper = replace(self, source=logarithm).band(x, level, True)
+            return np.exp(lower), np.exp(np.minimum(upper, 700))
+        else:
+            band = bands.Simultaneous(len(self.source.order))
+            ends = band.ends(self._summarise(x, band.observe, 5), level)
+        return ends[..., 0][()], ends[..., 1][()]
+
+    def exceedance(self, x: ArrayLike, threshold: float) -> Array:
+        """The posterior probability that the function is above `threshold`."""
+        threshold = checks.real("threshold", threshold)
+
+        def share(values: Array) -> Array:
+            return np.where(np.isnan(values[:, :1]), np.nan, (values > threshold).mean(1)[:, None])
+
+        return self._summarise(x, share, 1, fill=share)[..., 0][()]
+
+    def sign(self, x: ArrayLike, level: float = 0.95, simultaneous: bool = True) -> Array:
+        """1 where the band lies above zero, −1 where it lies below, and otherwise 0."""
+        lower, upper = self.band(x, level, simultaneous)
+        return np.sign(np.maximum(lower, 0) + np.minimum(upper, 0))
+
+    def regions(self, level: float = 0.95, simultaneous: bool = True) -> dict[str, Array]:
+        """In one dimension, the "positive" and "negative" runs of `sign`, as rows (from, to)."""
+        if self.d > 1:
+            raise ValueError("regions() is for one dimension; use sign(x) on a grid of points")
+        (column,), x = self.source.view.columns, self.source.view.grid(1024)[0]
+        signs = self.sign(column.natural(x), level, simultaneous)
+        return {
+            name: column.natural(bands.runs(x, signs == sign))
+            for name, sign in (("positive", 1), ("negative", -1))
+        }
+
+    def plot(
+        self,
+        ax: "Axes | None" = None,
+        level: float = 0.95,
+        simultaneous: bool = False,
+        **style: Any,
+    ) -> Any:
+        """Draw the mean with its band, or map it, and return the axes.
+
+        In three dimensions it maps a few slices along the last axis. `style` goes to Matplotlib.
+        """
+        from hscale.plotting.functions import plot_function
+
+        return plot_function(self, ax, checks.probability("level", level), simultaneous, style)
+
+    def _summarise(
+        self,
+        x: ArrayLike,
+        summary: Callable[[Array], Array],
+        width: int,
+        fill: Callable[[Array], Array] | None = None,
+        evaluated: Source | None = None,
+    ) -> Array:
+        """summary(values of shape (points, draws)), of shape (*x's shape, [component], width).
+
+        The values are the `evaluated` source's, if there is one. Beyond the domain the result is
+        the function's known value, or `fill` of that.
+        """
+        source = self.source
+        points, shape = read_points("x", x, source.view.columns)
+        size = len(points) * len(self.orders) * width
+        checks.check_memory(size, f"the draws at {len(points)} points", "ask for fewer at a time")
+        result = np.empty((len(points), len(self.orders), width))
+        outside, value = source.beyond(points, self.orders[0])
+        if outside.any():
+            known = np.broadcast_to(value, len(points))[outside, None]
+            if np.isnan(known).any():
+                self._warn_of(points[outside])
+            result[outside] = (fill(known) if fill else known)[:, None]
+        rows = np.flatnonzero(~outside)
+        if self.d > 1:  # neighbours on the first axis share work
+            rows = rows[np.argsort(points[rows, 0], kind="stable")]
+        batch = max(1, source.batch // (1 + sum(self.orders[0])))
+
+        def work(first: int) -> int:
+            some = rows[first : first + batch]
+            for component, order in enumerate(self.orders):
+                blocks = (evaluated or source).blocks(points[some], order)
+                result[some, component] = np.concatenate([summary(block) for block in blocks])
+            return len(some)
+
+        starts = range(0, len(rows), batch)
+        threads = min(thread_count(self.threads), len(starts))
+        shown = self.progress if len(starts) > 8 else False
+        with thread_map(threads) as each, progress_bar(shown, "evaluating", len(rows)) as bar:
+            for done in each(work, starts):
+                bar.update(done)
+        return result.reshape(*shape, *([len(self.orders)] * (len(self.orders) > 1)), width)
+
+    def _warn_of(self, points: Array) -> None:
+        first = point_text(points[0], self.source.view.columns)
+        level, caller = 1, inspect.currentframe()
+        while caller and caller.f_globals.get("__name__", "").startswith("hscale."):
+            level, caller = level + 1, caller.f_back
+        warnings.warn(
+            f"{len(points)} point(s) of x, such as {first}, are beyond where the {self.label} is "
+            "defined, and get NaN",
+            stacklevel=level,
+        )

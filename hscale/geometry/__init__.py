@@ -1,0 +1,1 @@
+"""Boxes, periods, polygons, rasters and warps."""

@@ -1,0 +1,1 @@
+"""Saved fits, and exports to other libraries."""

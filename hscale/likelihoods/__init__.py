@@ -1,0 +1,1 @@
+"""How data depend on θ."""

@@ -1,0 +1,116 @@
+"""The overview that each kind of fit draws of itself."""
+
+from dataclasses import replace
+from itertools import combinations
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from hscale.checks import Array
+from hscale.functions.random_function import RandomFunction
+from hscale.plotting import curves, maps
+from hscale.plotting.functions import SLICES, Sheet, draw_arrows, draw_curve
+
+if TYPE_CHECKING:
+    from hscale.results.density import DensityFit
+    from hscale.results.intensity import IntensityFit, Residuals
+
+
+def _two_curves(top: RandomFunction, bottom: RandomFunction, level: float) -> tuple[Any, Any]:
+    figure, axes = curves.new_figure(2, 1, 7, 2.9, sharex=True)
+    for f, ax in zip((top, bottom), axes, strict=True):
+        draw_curve(f, ax, level, simultaneous=False, color="C0")
+        ax.label_outer()
+    return figure, axes
+
+
+def _three_maps(f: RandomFunction, level: float, points: Array | None) -> Any:
+    sheet = Sheet(f)
+    figure, axes = sheet.figure(3)
+    sheet.draw(axes[:1], sheet.evaluate(f, "mean"), f"{f.label}: posterior mean", False)
+    sheet.draw(axes[1:2], sheet.evaluate(f, "sd"), "posterior sd", False, cmap="magma")
+    title = "gradient, with arrows where credible"
+    sheet.draw(axes[2:], sheet.evaluate(f.gradient, "mean"), title, False, cmap="cividis")
+    draw_arrows(f.gradient, axes[2], level)
+    if points is not None:
+        xy = [column.for_plot(x) for column, x in zip(sheet.view.columns, points.T, strict=True)]
+        axes[0].plot(*xy, ".", color="white", markersize=min(3, 60 / (1 + len(points)) ** 0.5))
+    return figure
+
+
+def plot_function_and_slope(f: RandomFunction, level: float, points: Array | None = None) -> Any:
+    """A function with its derivative: curves, maps, or slices along the last of three axes."""
+    if f.d == 1:
+        figure, axes = _two_curves(f, f.gradient, level)
+        axes[0].legend(frameon=False)
+        return figure
+    if f.d == 2:
+        return _three_maps(f, level, points)
+    sheet, change = Sheet(f, 110**2), f.derivative((0, 0, 1))
+    figure, axes = sheet.figure(2 * SLICES)
+    sheet.draw(axes[:SLICES], sheet.evaluate(f, "mean"), f.label, False)
+    sheet.draw(axes[SLICES:], sheet.evaluate(change, "mean"), change.label, True)
+    return figure
+
+
+def plot_density(fit: "DensityFit", level: float) -> Any:
+    """See `DensityFit.plot`."""
+    if len(fit.names) == 2:
+        return _three_maps(fit.density, level, None)
+    if len(fit.names) == 3:
+        figure, axes = curves.new_figure(1, 3, 4.6, 3.9)
+        for pair, ax in zip(combinations(range(3), 2), axes, strict=True):
+            sheet = Sheet(marginal := fit.marginal(pair), 72**2)
+            sheet.draw([ax], sheet.evaluate(marginal, "mean", 48), marginal.label, False)
+        return figure
+    figure, axes = _two_curves(fit.density, fit.score, level)
+    curves.label(axes[1], y="score")
+    if fit.histogram is not None:
+        heights, edges = fit.histogram
+        edges = fit.view.columns[0].for_plot(edges)
+        axes[0].stairs(heights, edges, fill=True, color="0.88", zorder=0, label="data")
+    axes[0].set_ylim(bottom=0)
+    axes[0].legend(frameon=False)
+    # Where there is next to no mass the score is barely known, and would set the scale.
+    inner = np.quantile(fit.quantile(np.linspace(0.01, 0.99, 50)), 0.5, axis=0)
+    lower, upper = fit.score.band(fit.view.columns[0].natural(inner), level)
+    margin = 0.3 * (upper.max() - lower.min())
+    bottom, top = axes[1].get_ylim()
+    axes[1].set_ylim(max(bottom, lower.min() - margin), min(top, upper.max() + margin))
+    return figure
+
+
+def plot_intensity(fit: "IntensityFit", level: float, points: Array | None) -> Any:
+    """See `IntensityFit.plot`."""
+    per = f" per {fit.time_unit}" if fit.time_unit else ""
+    figure = plot_function_and_slope(replace(fit.intensity, name="intensity" + per), level, points)
+    if len(fit.names) == 1:
+        ax = figure.axes[0]
+        ax.set_ylim(bottom=0)
+        if points is not None:
+            x = fit.view.columns[0].for_plot(points[:, 0])
+            ax.plot(x, np.full(len(x), 0.02), "|k", alpha=0.4, transform=ax.get_xaxis_transform())
+    return figure
+
+
+def plot_residuals(residuals: "Residuals", ax: Any) -> Any:
+    """See `Residuals.plot`."""
+    view = residuals.view
+    ax = ax or curves.new_figure(1, 1, 6.4, 4.2)[1][0]
+    edges = [column.for_plot(e) for column, e in zip(view.columns, residuals.edges, strict=True)]
+    if len(edges) == 3:
+        totals = {name: getattr(residuals, name).sum(axis=2) for name in ("observed", "expected")}
+        residuals = replace(residuals, **totals)
+    title = f"Pearson residuals (p = {residuals.p_value:.2f})"
+    if len(edges) == 1:
+        ax.stairs(residuals.pearson, edges[0], baseline=0, fill=True)
+        ax.axhspan(-2, 2, color="0.9", zorder=0)
+        curves.label(ax, view.columns[0].label, title=title)
+        return ax
+    style = maps.colours(np.full(1, max(3, np.abs(residuals.pearson).max())), signed=True)
+    image = maps.heat(
+        ax, edges[0], edges[1], residuals.pearson, view.window.rings, view.equal_aspect, **style
+    )
+    maps.colour_bar(image, [ax])
+    curves.label(ax, view.columns[0].label, view.columns[1].label, title)
+    return ax

@@ -1,1 +1,0 @@
-"""What is done with draws: diagnostics, random functions and bands."""

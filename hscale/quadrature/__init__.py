@@ -1,0 +1,1 @@
+"""Every rule for an integral or a sum over cells."""

@@ -1,0 +1,154 @@
+"""Quadrature rules on one axis of a density, which follow its carrier."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from hscale.checks import Array
+from hscale.data.recording import Recording
+from hscale.quadrature.gauss import gauss_panels, gregory_weights
+from hscale.quadrature.nodal import NodalBasis
+from hscale.quadrature.panels import ORDER, geometric
+from hscale.quadrature.supports import Support
+from hscale.terms.axes import Axis
+
+
+@dataclass(frozen=True, eq=False)
+class Tail:
+    """Panels from the box outwards, with roughly the log of the carrier's mass in each."""
+
+    axis: Axis
+    edges: Array
+    log_masses: Array
+
+    @classmethod
+    def of(cls, axis: Axis, edges: Array, offset: Array) -> "Tail":
+        """Up to where the mass has fallen by e^−45, from the carrier's `offset` at the edges."""
+        log_masses = offset[:-1] + np.log(np.abs(edges[1:] - edges[:-1]))
+        count = (log_masses > log_masses.max() - 45).nonzero()[0][-1] + 1
+        return cls(axis, edges[: count + 1], log_masses[:count])
+
+    @property
+    def landmarks(self) -> Array:
+        """The edges beyond which 10% and 0.001% of the mass lie, at most 30 times apart."""
+        beyond = np.logaddexp.accumulate(self.log_masses[::-1])[::-1]
+        middle, last = (np.count_nonzero(beyond > beyond[0] - drop) for drop in (2.3, 11.5))
+        return self.edges[np.unique(np.r_[middle, last, np.arange(14, last, 7)])]
+
+    def beyond_cells(self, recording: Recording) -> "Tail":
+        """The same from where the box's last recording cell ends, half a spacing past its value."""
+        steps = (self.edges[0] - recording.origin) / recording.spacing
+        rising = self.edges[-1] > self.edges[0]
+        last = np.floor(steps + 1e-6) + 0.5 if rising else np.ceil(steps - 1e-6) - 0.5
+        return replace(self, edges=self.edges + (last - steps) * recording.spacing)
+
+    @cached_property
+    def _profile(self) -> tuple[Array, Array, Array]:
+        """Many nodes, the carrier's offset at each, and the log of its mass up to each."""
+        nodes, weights = gauss_panels(self.edges, 4)
+        offset = self.axis.offset(nodes)
+        return nodes, offset, np.logaddexp.accumulate(offset + np.log(np.abs(weights)))
+
+    def collapsed(self, count: int) -> tuple[Array, Array]:
+        """A few rising nodes, and log weights, that hold the carrier's mass.
+
+        Out there θ differs little from the carrier, and the mass is about one point's.
+        """
+        nodes, offset, log_masses = self._profile
+        # Each node takes the mass of one slice, and sits at its middle. Outer slices are thinner.
+        levels = 1 - (np.arange(count, -1, -1) / count) ** 2
+        chosen = log_masses.searchsorted(log_masses[-1] + np.log((levels[1:] + levels[:-1]) / 2))
+        log_weights = np.log(levels[1:] - levels[:-1]) + log_masses[-1] - offset[chosen]
+        step = 1 if nodes[-1] > nodes[0] else -1
+        return nodes[chosen][::step], log_weights[::step]
+
+
+@dataclass(frozen=True, eq=False)
+class PanelRule:
+    """How an axis is integrated: by panels over its box, and by a few nodes for each tail."""
+
+    grid: Array  # points across the box
+    positions: Array  # the basis' coordinate at each of them
+    effort: Array  # the panels that the carrier needs between each two
+    tails: dict[int, Tail]  # by end: 0 is the lower and 1 the upper
+
+    @classmethod
+    def of(cls, axis: Axis, support: Support) -> "PanelRule":
+        """The layout for an axis' warp and carrier, whatever the size of its basis."""
+        box, outward = [support.low, support.high], {}
+        for side, edge, softness in axis.warp.clamps:
+            end = (side + 1) // 2
+            if side * edge < side * box[end]:
+                far = side * min(side * box[end], side * edge + 1e24 * softness)
+                box[end], outward[end] = edge, geometric(edge, far, softness / 4, 1.6)
+        low, high = box
+        grid = np.unique(
+            np.append(support.coarse_edges, np.linspace(low, high, 65)).clip(low, high)
+        )
+        offsets, tails = axis.offset(np.concatenate([grid, *outward.values()])), {}
+        offset, rest = offsets[: len(grid)], offsets[len(grid) :]
+        for end, edges in outward.items():
+            tails[end], rest = Tail.of(axis, edges, rest[: len(edges)]), rest[len(edges) :]
+        masses = np.exp(np.maximum(offset[1:], offset[:-1]) - offset.max()) * np.diff(grid)
+        # Changes in the carrier matter wherever it expects even a tiny part of a point.
+        relevance = (1 + np.log(30 * support.n / masses.sum() * masses + 1e-300) / 7).clip(0, 1)
+        changes = np.minimum(np.abs(np.diff(offset)), 30) / 6
+        for pole in getattr(axis.carrier and axis.carrier.family, "poles", ()):
+            changes += np.abs(np.diff(np.log(np.abs(grid - pole)))) / 3
+        return cls(grid, axis.position(grid), relevance * changes, tails)
+
+    def box_edges(self, axis: Axis, fineness: float) -> Array:
+        """Edges of panels that have about 2 · `fineness` nodes for each basis function."""
+        series = np.diff(self.positions) * (max(axis.basis.size, 12) * 2 / ORDER)
+        effort = np.concatenate([[0], np.hypot(series, self.effort).cumsum()])
+        count = math.ceil(effort[-1] * fineness)
+        edges = np.interp(np.arange(count + 1) * (effort[-1] / count), effort, self.grid)
+        edges[0], edges[-1] = self.grid[0], self.grid[-1]
+        return edges
+
+    def edges(self, axis: Axis, fineness: float, brief: bool) -> Array:
+        """Edges over the whole support. If `brief`, a tail has few panels and stops sooner."""
+        tails = [tail.landmarks if brief else tail.edges for tail in self.tails.values()]
+        return np.unique(np.concatenate([self.box_edges(axis, fineness), *tails]))
+
+    def _even_rule(self, axis: Axis, count: int) -> tuple[Array, Array]:
+        """Midpoints in the warp's coordinate, which need a third fewer nodes than Gauss panels."""
+        t = axis.warp.bend(self.grid)
+        targets = t[0] + (t[-1] - t[0]) * (np.arange(count) + 0.5) / count
+        nodes = np.interp(targets, t, self.grid)
+        for _ in range(4):
+            nodes -= (axis.warp.bend(nodes) - targets) / axis.warp.slope(nodes)
+        weights = gregory_weights(count, midpoints=True) if axis.carrier else np.ones(count)
+        return nodes, weights * (t[-1] - t[0]) / count / axis.warp.slope(nodes)
+
+    def nodal(
+        self,
+        axis: Axis,
+        fineness: float,
+        even: bool,
+        support: Support | None = None,
+        averaging: Callable[[Array], Array] | None = None,
+    ) -> NodalBasis:
+        """The axis on a rule: for the likelihood of the `support`'s data, or else the integral.
+
+        `averaging` turns the log density at a recording cell's centre into that of its mean.
+        """
+        edges = self.box_edges(axis, fineness)
+        nodes, weights = support.rule(edges) if support else gauss_panels(edges, ORDER)
+        if even:
+            count = int(fineness * max(2 * axis.basis.size, 24))
+            midpoints = self._even_rule(axis, count)
+            recording = support.recording if support else Recording()
+            if recording.edges is None and 2 * recording.spacing < midpoints[1].min():
+                nodes, weights = midpoints
+        parts = [(nodes, np.log(weights) + (averaging(nodes) if averaging else 0))]
+        for end, tail in self.tails.items():
+            if support and support.recording.spacing:
+                tail = tail.beyond_cells(support.recording)
+            parts.insert(2 * end, tail.collapsed(math.ceil(3 * fineness)))
+        nodes, log_weights = map(np.concatenate, zip(*parts, strict=True))
+        (design,), (offset,) = axis.expand(nodes)
+        return NodalBasis.tabulated(design, axis.position(nodes), log_weights + offset)

@@ -1,0 +1,81 @@
+"""Gauss rules on panels, for integrals and for sums over recording cells."""
+
+import math
+from functools import cache
+
+import numpy as np
+
+from hscale.checks import Array
+from hscale.data.recording import Recording
+from hscale.quadrature.gauss import gauss_panels
+
+ORDER = 8
+
+
+def panel_rule(edges: Array, recording: Recording, order: int = ORDER) -> tuple[Array, Array]:
+    """Nodes and weights between the edges.
+
+    For exact values they approximate the integral. For rounded ones they approximate the sum over
+    recording cells, and are that sum wherever a panel has no more cells than nodes.
+    """
+    if recording.edges is not None and recording.values is not None:
+        return _unequal_cells(edges, recording.values, recording.edges, order)
+    spacing, origin = recording.spacing, recording.origin
+    if spacing < 1e-7 * np.diff(edges).min():
+        return gauss_panels(edges, order)
+    steps = (edges - origin) / spacing
+    first = np.unique(np.r_[np.ceil(steps[:-1] - 1e-6), np.floor(steps[-1] + 1e-6) + 1])
+    if len(first) < 2:
+        return np.empty(0), np.empty(0)
+    nodes, weights = _discrete_gauss(np.diff(first), order)
+    nodes, used = nodes + (first[:-1] + first[1:] - 1)[:, None] / 2, weights > 1e-9
+    return np.clip(origin + spacing * nodes[used], edges[0], edges[-1]), spacing * weights[used]
+
+
+def _discrete_gauss(cells: Array, order: int) -> tuple[Array, Array]:
+    """Gauss rules for sums over `cells` consecutive integers, centred on 0 (Golub–Welsch)."""
+    k = np.arange(1, order)
+    squares = k**2 * np.maximum(cells[:, None] ** 2 - k**2, 0) / (4 * (4 * k**2 - 1))
+    jacobi = np.zeros((len(cells), order, order))
+    jacobi[:, k, k - 1] = np.sqrt(squares)
+    # With fewer cells than nodes the matrix splits, and this keeps the idle part's values apart.
+    jacobi[:, k, k] = np.where(k >= cells[:, None], order + k, 0)
+    nodes, vectors = np.linalg.eigh(jacobi)
+    return nodes, cells[:, None] * vectors[:, 0] ** 2
+
+
+def _unequal_cells(edges: Array, values: Array, cells: Array, order: int) -> tuple[Array, Array]:
+    """The cells between the edges, and a Gauss rule for what lies beyond the cells."""
+    inside = (edges[0] <= values) & (values <= edges[-1])
+    parts = [(values[inside], np.diff(np.clip(cells, edges[0], edges[-1]))[inside])]
+    if edges[0] < cells[0]:
+        parts.insert(0, gauss_panels(np.unique(np.minimum(edges, cells[0])), order))
+    if edges[-1] > cells[-1]:
+        parts.append(gauss_panels(np.unique(np.maximum(edges, cells[-1])), order))
+    return np.concatenate([p[0] for p in parts]), np.concatenate([p[1] for p in parts])
+
+
+@cache
+def lagrange(order: int) -> Array:
+    """The Lagrange polynomials of the Gauss nodes on [−1, 1], as columns, highest power first."""
+    return np.linalg.inv(np.vander(gauss_panels(np.array([-1.0, 1.0]), order)[0]))
+
+
+def subdivide(edges: Array, parts: int | Array) -> Array:
+    """Edges with each panel cut into equal parts: the same number in all, or one for each."""
+    starts = np.r_[0, np.cumsum(np.broadcast_to(parts, len(edges) - 1))]
+    return np.interp(np.arange(starts[-1] + 1), starts, edges)
+
+
+def locate(edges: Array, y: Array) -> tuple[Array, Array]:
+    """Each point's panel, and its position there from −1 to 1."""
+    panel = np.clip(np.searchsorted(edges, y, side="right") - 1, 0, len(edges) - 2)
+    return panel, np.clip(2 * (y - edges[panel]) / np.diff(edges)[panel] - 1, -1, 1)
+
+
+def geometric(start: float, stop: float, step: float, ratio: float) -> Array:
+    """Points from `start` to `stop` whose distances from `start` grow from `step` by `ratio`."""
+    count = math.ceil(math.log(max(abs(stop - start) / step, 1), ratio))
+    points = start + math.copysign(step, stop - start) * float(ratio) ** np.arange(-1, count + 1)
+    points[0], points[-1] = start, stop
+    return points

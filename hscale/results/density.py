@@ -1,0 +1,243 @@
+"""The result of `fit_density`."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hscale import checks
+from hscale.checks import Array, Seed
+from hscale.data.columns import Column, natural_points
+from hscale.functions import bands
+from hscale.functions.cumulative import Cdf, Quantile
+from hscale.functions.derivatives import exp_in_place
+from hscale.functions.distribution import Distribution
+from hscale.functions.marginals import Marginal
+from hscale.functions.peaks import Mode, find_modes
+from hscale.functions.random_function import RandomFunction
+from hscale.functions.sources import FieldSource, View
+from hscale.geometry.frames import read_box
+from hscale.geometry.rasters import call
+from hscale.geometry.windows import Window
+from hscale.results.export import LANDMARKS, Exported
+from hscale.results.fit import Fit, interval_text
+from hscale.runtime import serial_blas
+from hscale.tensors import mesh
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, eq=False)
+class Region:
+    """Where the posterior mean density is at least `threshold`.
+
+    In one dimension `intervals` has its pieces, as rows (from, to).
+    """
+
+    density: RandomFunction
+    threshold: float
+    intervals: Array | None
+
+    def contains(self, x: ArrayLike) -> Array:
+        """Whether each point is in the region."""
+        return self.density.mean(x) >= self.threshold
+
+
+@dataclass(eq=False, repr=False)
+class DensityFit(Fit):
+    """A posterior distribution over densities.
+
+    Methods that return draws of a number have them first, in the order of `density.draws`.
+
+    Attributes
+    ----------
+    count, effective_count : float
+        The number of observations, and what they are worth after weights and repeats.
+    """
+
+    panels: tuple[tuple[Array, ...], ...]
+    effective_count: float
+    histogram: tuple[Array, Array] | None
+
+    @property
+    def density(self) -> RandomFunction:
+        """f, which is 0 outside its bounds."""
+        return self._function(FieldSource(self.field, self.view, True, True), "density")
+
+    @property
+    def log_density(self) -> RandomFunction:
+        """log f, which is finite all over the support."""
+        return self._function(FieldSource(self.field, self.view, False, True), "log density")
+
+    @property
+    def score(self) -> RandomFunction:
+        """The gradient of log f."""
+        return self.log_density.gradient
+
+    @cached_property
+    def _distribution(self) -> Distribution:
+        return Distribution(self.field, self.panels)
+
+    @cached_property
+    def _cdf(self) -> Cdf:
+        if len(self.names) > 1:
+            raise ValueError("cdf and quantile are for one dimension; use probability or marginal")
+        return Cdf(self._distribution, self.view)
+
+    @property
+    def cdf(self) -> RandomFunction:
+        """In one dimension, the distribution function."""
+        return self._function(self._cdf, "distribution function")
+
+    @property
+    def quantile(self) -> RandomFunction:
+        """In one dimension, the inverse of `cdf`.
+
+        `quantile(p)` gives draws and `quantile.band(p)` a band. Dates come as numbers of the
+        time unit since 1970.
+        """
+        view = View((Column("probability"),), Window(np.array([0.005]), np.array([0.995])))
+        return self._function(Quantile(self._cdf, view), f"quantile of {self.names[0]}")
+
+    def marginal(self, axes: int | str | Sequence[int | str]) -> RandomFunction:
+        """The density of one or two of the coordinates, given by name or position."""
+        given: list[Any] = list(axes) if np.iterable(axes) and not isinstance(axes, str) else [axes]
+        known: dict[Any, int] = {
+            **dict(enumerate(range(len(self.names)))),
+            **{n: i for i, n in enumerate(self.names)},
+        }
+        if not given or not all(np.isscalar(axis) and axis in known for axis in given):
+            raise ValueError(f"axes must be among {self.names} or their positions, not {axes!r}")
+        kept = [known[axis] for axis in given]
+        if kept == list(range(len(self.names))):
+            return self.density
+        if len(set(kept)) < len(kept) or len(kept) == len(self.names):
+            raise ValueError(f"axes must list some of the coordinates once each, not {axes!r}")
+        window = Window(self.view.window.low[kept], self.view.window.high[kept])
+        view = View(tuple(self.view.columns[axis] for axis in kept), window)
+        source = Marginal(self._distribution, self.field, tuple(kept), view)
+        return self._function(source, "marginal density")
+
+    def sample(self, size: int = 1, rng: Seed = None) -> Array:
+        """New observations from the posterior predictive distribution, as (size,) or (size, d)."""
+        size = checks.integer("size", size, 0)
+        checks.check_memory(8 * size * len(self.names), f"size={size}", "ask for fewer")
+        points = self._distribution.sample(size, checks.generator(rng))
+        return natural_points(points, self.view.columns)
+
+    def expectation(self, function: Callable[..., ArrayLike]) -> Array:
+        """Draws of ∫ function(x) f(x) dx. The function may jump, and may give several columns."""
+        shapes = []
+
+        def values(x: Array) -> Array:
+            result = checks.finite("function's result", call(function, x, self.view.columns))
+            if result.shape[:1] != (len(x),) or not result.size:
+                raise ValueError(
+                    f"function must return a value for each of {len(x)} points, not {result.shape}"
+                )
+            shapes.append(result.shape[1:])
+            return result.reshape(len(x), -1)
+
+        return self._distribution.expectation(values).reshape(-1, *shapes[0])
+
+    def mean(self) -> Array:
+        """Draws of the distribution's mean, as (draws,) or (draws, d)."""
+        draws = self._distribution.expectation(lambda x: x)
+        return draws[:, 0] if len(self.names) == 1 else draws
+
+    def probability(self, box: Any) -> Array:
+        """Draws of the mass in a box, given as `bounds` is: (3, None) is the tail above 3.
+
+        On a periodic axis it may cross the seam, as (22, 26) does for the hours of a day.
+        """
+        frame = self.field.frame
+        pieces = frame.wrap_box(*read_box("box", box, self.view.columns, False))
+        with np.errstate(over="ignore"):  # a limit that far out is as good as none
+            jumps = ((np.vstack(pieces) - frame.centre) * frame.matrix.diagonal()).T
+
+        def inside(x: Array) -> Array:
+            within = [((low <= x) & (x <= high)).all(axis=1) for low, high in pieces]
+            return 1.0 * np.any(within, axis=0)[:, None]
+
+        return np.clip(self._distribution.expectation(inside, list(jumps))[:, 0], 0, 1)
+
+    def entropy(self) -> Array:
+        """Draws of −∫ f log f, in nats."""
+        return self._distribution.entropy()
+
+    def functional(self, function: Callable[[Array, Array, Array], ArrayLike]) -> Array:
+        """Draws of any function(x, weights, f), where Σ weights · g(x) stands for ∫ g.
+
+        For example, `lambda x, weights, f: weights @ f**2` gives ∫ f².
+        """
+
+        def prepare(edges: Sequence[Array]) -> Callable[[Array], Array]:
+            nodes, weights = self._distribution.rule(edges)
+            x = natural_points(self.field.frame.restore(mesh(nodes)), self.view.columns)
+
+            def values(theta: Array) -> Array:
+                results: list[Any] = [function(x, weights, f) for f in exp_in_place(theta)]
+                return checks.finite("function's result", results)
+
+            return values
+
+        return self._distribution.reduce(prepare)
+
+    @serial_blas
+    def modes(self, level: float = 0.95, probability: float = 0.9) -> list[Mode]:
+        """The modes that have at least this posterior `probability`, highest first.
+
+        `level` is that of the intervals for their locations.
+        """
+        level = checks.probability("level", level)
+        if not 0 <= checks.real("probability", probability) <= 1:
+            raise ValueError(f"probability must lie from 0 to 1, not {probability}")
+        return find_modes(self._distribution, level, probability)
+
+    def highest_density_region(self, level: float = 0.95) -> Region:
+        """The smallest region in which a new observation falls with probability `level`."""
+        threshold = self._distribution.threshold(checks.probability("level", level))
+        intervals = None
+        if len(self.names) == 1:
+            (edges,), density, _ = self._distribution.cells
+            x = self.field.frame.restore(edges[:, None])[:, 0]
+            first, last = bands.runs(np.arange(len(density)), density >= threshold).T
+            intervals = self.view.columns[0].natural(np.column_stack([x[first], x[last + 1]]))
+        return Region(self.density, threshold, intervals)
+
+    def plot(self, level: float = 0.95) -> "Figure":
+        """The density and its score; in 2-D its mean and sd; in 3-D its marginals of each pair."""
+        from hscale.plotting.fits import plot_density
+
+        return plot_density(self, checks.probability("level", level))
+
+    def _exported(self) -> Exported:
+        return Exported("density", self.density)
+
+    def _landmarks(self) -> Array:
+        """Where the mass is, since most of the view may be empty."""
+        if len(self.names) == 1:
+            return self.quantile.mean((np.arange(LANDMARKS) + 0.5) / LANDMARKS)[:, None]
+        return self._distribution.sample(LANDMARKS, np.random.default_rng(0))
+
+    def _describe(self) -> tuple[str, list[tuple[str, str]]]:
+        frame = self.field.frame
+        title = f"Density of {', '.join(self.names)}, from {self.count:,.0f} observations"
+        if self.effective_count < 0.995 * self.count:
+            title += f" (worth {self.effective_count:,.0f} independent ones)"
+        rows = []
+        for column, low, high, wraps in zip(
+            frame.columns, frame.low, frame.high, frame.periodic, strict=True
+        ):
+            text = f"{column.text(low)} to {column.text(high)}" + (", periodic" if wraps else "")
+            text = "unbounded" if np.isinf([low, high]).all() else text
+            rows.append((column.name, text + f"; per {column.unit}" * (column.kind != "number")))
+        if frame.d == 1 and not frame.periodic[0]:
+            rows.append(("median", interval_text(self.quantile(0.5), frame.columns[0])))
+        models = self.record.models
+        shares = [name + f" ({share:.0%})" * (len(models) > 1) for name, share in models.items()]
+        return title, [*rows, ("centred on", "; ".join(shares))]

@@ -1,0 +1,1 @@
+"""The summands of θ, each with its functions, prior and hyperparameters."""
