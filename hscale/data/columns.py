@@ -1,213 +1,212 @@
-"""Coordinates as users hold them: arrays, lists, data frames and dates."""
+"""Coordinates: from users' numbers, dates and durations to floats, and back."""
 
-import datetime
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from hscale import checks
 from hscale.checks import Array
+from hscale.data import dates
+from hscale.data.containers import Values, named_columns, read_values
+from hscale.data.dates import DAY
 
-_DAY = 86_400e6
 # In microseconds. A year is the Julian one.
 TIME_UNITS = {
     "millisecond": 1e3,
     "second": 1e6,
     "minute": 60e6,
     "hour": 3600e6,
-    "day": _DAY,
-    "week": 7 * _DAY,
-    "year": 365.25 * _DAY,
+    "day": 1.0 * DAY,
+    "week": 7.0 * DAY,
+    "year": 365.25 * DAY,
 }
 
 
 @dataclass(frozen=True)
 class Column:
-    """One coordinate. Dates and durations are counted in `unit`, dates from 1970 in UTC."""
+    """One coordinate, and how its values become the floats that a fit works with.
+
+    Attributes
+    ----------
+    name : str
+    kind : {"number", "date", "duration"}
+    unit : str
+        In which dates and durations are counted.
+    zone : str or None
+        The dates' time zone: a name in the IANA database, or an offset such as "UTC+09:00".
+    origin : int
+        Subtracted exactly, from values that floats would otherwise round. For durations it is in
+        microseconds, and for dates in microseconds since 1970 in UTC.
+    tick : {"us", "ns"}
+        The resolution of the dates and durations that come out.
+    numbered : bool
+        Whether the name was an integer.
+    """
 
     name: str
-    kind: str = "number"  # or "date" or "duration"
+    kind: str = "number"
     unit: str = "day"
+    zone: str | None = None
+    origin: int = 0
+    tick: str = "us"
+    numbered: bool = False
+
+    @property
+    def scale(self) -> float:
+        """How many units of `origin` make one unit of the floats."""
+        return 1.0 if self.kind == "number" else TIME_UNITS[self.unit]
+
+    @property
+    def rounding(self) -> float:
+        """The most by which `natural` moves a value."""
+        if self.kind == "number":
+            return 0.5 * bool(self.origin)
+        return (0.5e-3 if self.tick == "ns" else 1.0) / self.scale
 
     def numbers(self, argument: str, values: Any) -> Array:
         """The values as floats, with NaN for those that are missing."""
-        array = as_array(argument, values)
-        if self.kind == "date" and array.size and isinstance(array.flat[0], str):
-            try:
-                array = array.astype("datetime64[us]")
-            except ValueError as error:
-                raise ValueError(f"{argument} must hold dates: {error}") from None
-        kind = _kind(array)
-        if kind == self.kind == "number" or not array.size:
-            return checks.floats(argument, array if array.size else np.empty(array.shape))
-        if kind != self.kind:
+        held = read_values(argument, values)
+        array = held.array
+        if not array.size or (held.kind != self.kind and held.missing.all()):
+            return np.full(array.shape, np.nan)
+        if self.kind == "date" and array.dtype.kind in "OU":
+            return self._each(argument, array)
+        if held.kind != self.kind:
             raise TypeError(
-                f"{argument} must hold {self.kind}s for {self.name!r}, as the data do, not {kind}s"
+                f"{argument} must hold {self.kind}s for {self.name!r}, as the data do, "
+                f"not {held.kind}s"
             )
-        if np.datetime_data(array.dtype)[0] != "ns":
-            array = array.astype(f"{array.dtype.kind}8[us]")
-        elapsed = array - np.datetime64(0, "us") if kind == "date" else array
-        return elapsed / np.timedelta64(1, "us") / TIME_UNITS[self.unit]
-
-    def natural(self, numbers: Array) -> Array:
-        """The inverse of `numbers`."""
         if self.kind == "number":
+            if self.origin and array.dtype.kind in "iu":
+                return np.where(held.missing, np.nan, _minus(np.asarray(array), self.origin))
+            floats, near = checks.floats(argument, array), float(self.origin)
+            return floats - near - (self.origin - int(near)) if self.origin else floats
+        whole, fraction = dates.microseconds(argument, array)
+        if self.zone is not None and held.zone is None:
+            whole = whole - dates.clock_offsets(argument, whole, self.zone)
+        elapsed = (_minus(whole, self.origin) if self.origin else whole) + fraction
+        return np.where(np.isnat(array), np.nan, elapsed / self.scale)
+
+    def _each(self, argument: str, array: Array) -> Array:
+        """Dates as text, of which each may or may not state its zone."""
+
+        def number(item: Any) -> float:
+            if isinstance(item, str):
+                time, zoned = dates.parse(argument, item)
+                item = Values(np.array([time]), "UTC" if zoned else None)
+            elif (item := read_values(argument, [item])).kind != "date" and not item.missing[0]:
+                raise TypeError(f"{argument} must hold dates for {self.name!r}, as the data do")
+            return self.numbers(argument, item).item()
+
+        return np.reshape([number(item) for item in array.ravel().tolist()], array.shape)
+
+    def natural(self, numbers: Array) -> Any:
+        """The inverse of `numbers`. An infinite date is NaT."""
+        if self.kind != "number":
+            times = self.times(numbers)
+            return times[()] if self.zone is None else dates.in_zone(times, self.zone)
+        if not self.origin:
             return numbers
-        microseconds = np.clip(np.round(numbers * TIME_UNITS[self.unit]), -9e18, 9e18)
-        return microseconds.astype("datetime64[us]" if self.kind == "date" else "timedelta64[us]")
+        dtype, total = np.int64 if self.origin < 2**63 else np.uint64, numbers + float(self.origin)
+        if not np.all((np.iinfo(dtype).min < total) & (total < np.iinfo(dtype).max)):
+            return total
+        return np.add(np.round(numbers).astype(np.int64).astype(dtype), dtype(self.origin))
+
+    def times(self, numbers: Array) -> Array:
+        """Dates or durations as NumPy's own, in UTC if there is a zone."""
+        known, farthest = np.isfinite(numbers), dates.FARTHEST / self.scale
+        elapsed = np.clip(np.where(known, numbers, 0), -2 * farthest, 2 * farthest) * self.scale
+        reach = np.abs(elapsed).max(initial=0) + abs(self.origin)
+        per, unit = (1000, "ns") if self.tick == "ns" and reach < 9.2e15 else (1, "us")
+        room = dates.FARTHEST - abs(self.origin) if per == 1 else np.inf
+        ticks = np.clip(np.round(elapsed * per), -room, room).astype(np.int64) + self.origin * per
+        dtype = f"{'M' if self.kind == 'date' else 'm'}8[{unit}]"
+        return np.where(known, np.asarray(ticks).astype(dtype), np.array("NaT", dtype))
+
+    @property
+    def differences(self) -> "Column":
+        """The column in which the gap between two of these values is measured."""
+        kind = "number" if self.kind == "number" else "duration"
+        return replace(self, kind=kind, zone=None, origin=0)
+
+    @property
+    def _on_calendar(self) -> bool:
+        """Matplotlib's dates cannot resolve a fraction of a second."""
+        return self.kind == "date" and self.tick == "us"
 
     @property
     def label(self) -> str:
         """For the axis of a plot."""
-        return f"{self.name} ({self.unit}s)" if self.kind == "duration" else self.name
+        if self.kind == "number":
+            return f"{self.name} − {self.origin}" if self.origin else self.name
+        if self._on_calendar:
+            return self.name
+        start = f" after {self.text(0)}" if self.origin or self.kind == "date" else ""
+        return f"{self.name} ({self.unit}s{start})"
 
     def for_plot(self, numbers: Array) -> Array:
-        """Values that Matplotlib can place: dates as dates, and durations as numbers."""
-        return self.natural(numbers) if self.kind == "date" else numbers
+        """Values that Matplotlib can place: dates in UTC, or the floats that `label` explains."""
+        return self.times(numbers) if self._on_calendar else numbers
 
     def brief(self, numbers: Array, index: int) -> str:
         """One of some values, to no more detail than tells them apart."""
         gap = (np.ptp(numbers) or abs(numbers[0]) or 1) / len(numbers)
         if self.kind == "date":
-            unit = "D" if gap * TIME_UNITS[self.unit] > 5 * _DAY else "s"
-            return str(self.natural(numbers)[index].astype(f"datetime64[{unit}]"))
+            steps = {"D": 5 * DAY, "s": 1e6, "ms": 1e3, "us": 1, "ns": 0}
+            unit: Any = next(unit for unit, step in steps.items() if gap * self.scale > step)
+            clock = dates.on_clocks(self.times(numbers), self.zone)
+            return str(np.datetime_as_string(clock, unit=unit)[index])
+        if self.origin:
+            return self.text(numbers[index])
         return f"{round(numbers[index], 1 - int(np.floor(np.log10(gap)))):.12g}"
 
     def text(self, number: float) -> str:
-        """One value, for a message."""
-        if self.kind == "date" and np.isfinite(number):
-            return str(np.datetime_as_string(self.natural(np.array(number)), unit="auto"))
-        return f"{number:.7g}"
+        """One value, for a message. A date is as the clocks of its zone show it."""
+        if not np.isfinite(number) or not (self.origin or self.kind == "date"):
+            return f"{number:.7g}"
+        if self.kind == "number":
+            return str(self.natural(np.array(number)))
+        if self.kind == "duration":
+            return f"{number + self.origin / self.scale:.15g}"
+        clock = dates.on_clocks(self.times(np.array([number])), self.zone)
+        return str(np.datetime_as_string(clock, unit="auto")[0])
 
 
-def _kind(array: Array) -> str:
-    return {"M": "date", "m": "duration"}.get(array.dtype.kind, "number")
+def _minus(integers: Array, origin: int) -> Array:
+    """integers − origin, with no overflow, and rounded only at the end."""
+    high, low = np.divmod(integers.astype(f"{integers.dtype.kind}8"), 2**32)
+    return (high.astype(float) - (origin >> 32)) * 2**32 + (low.astype(float) - origin % 2**32)
 
 
-def as_array(argument: str, values: Any) -> Array:
-    """A NumPy array, in which date and duration objects have become NumPy's own."""
-    if isinstance(values, np.ma.MaskedArray):
-        return values
-    if getattr(getattr(values, "dtype", None), "tz", None) is not None:
-        return np.asarray(values, dtype="datetime64[us]")
-    try:
-        array = np.asarray(values)
-    except ValueError as error:
-        raise ValueError(f"{argument} must be a rectangular array: {error}") from None
-    if array.dtype.kind != "O" or not array.size:
-        return array
-    first = next((v for v in array.flat if v is not None), None)
-    _refuse_extents(argument, array)
-    for kinds, dtype in [
-        (datetime.date | np.datetime64, "datetime64[us]"),
-        (datetime.timedelta | np.timedelta64, "timedelta64[us]"),
-    ]:
-        if all(v is None or isinstance(v, kinds) for v in array.flat) and first is not None:
-            return np.array([_in_utc(v) for v in array.flat], dtype).reshape(array.shape)
-    return array
-
-
-def _refuse_extents(argument: str, array: Array) -> None:
-    """Say how to get coordinates from objects that only stand for them."""
-    for kind in set(map(type, array.flat)):
-        if hasattr(kind, "geom_type"):
-            raise TypeError(
-                f"{argument} must hold coordinates, not Shapely geometries; for points, pass "
-                f"shapely.get_coordinates({argument})"
-            )
-        if kind.__name__ == "Period":
-            raise TypeError(
-                f"{argument} must hold dates, not pandas Periods, which are spans of time; convert "
-                "them with .to_timestamp(), or .dt.to_timestamp() for a Series"
-            )
-
-
-def _in_utc(moment: Any) -> Any:
-    if moment != moment:  # pandas' NaT
-        return None
-    if isinstance(moment, datetime.datetime) and moment.tzinfo is not None:
-        return moment.astimezone(datetime.UTC).replace(tzinfo=None)
-    return moment
-
-
-def named_columns(data: Any) -> dict[str, Any] | None:
-    """The columns of a data frame, dict or structured array, and None for anything else."""
-    if isinstance(data, np.ndarray):
-        names: Any = data.dtype.names
-    else:
-        names = data.keys() if isinstance(data, Mapping) else getattr(data, "columns", None)
-    if names is None:
-        return None
-    if len({str(name) for name in names}) < len(names):
-        raise ValueError(f"the columns must have different names, not {list(names)}")
-    return {str(name): data[name] for name in names}
-
-
-def default_names(default: str, d: int) -> list[str]:
-    """For coordinates that have none."""
-    return [f"{default}{i + 1}" for i in range(d)] if d > 1 else [default]
-
-
-def split(argument: str, data: Any, default: str) -> dict[str, Array]:
-    """Observations as one array for each of 1 to 3 coordinates, without copying where possible."""
-    columns = named_columns(data)
-    if columns is None:
-        array = as_array(argument, data)
-        if array.ndim not in (1, 2) or array.shape[1:] > (3,) or array.shape[1:] == (0,):
-            turned = "; transpose it" if array.ndim == 2 and len(array) <= 3 else ""
-            raise ValueError(
-                f"{argument} must have shape (n,) or (n, d) with d at most 3, not {array.shape}"
-                + turned
-            )
-        if array.ndim == 1:
-            name = getattr(data, "name", None)
-            columns = {default if name in (None, "") else str(name): array}
-        else:
-            columns = dict(zip(default_names(default, array.shape[1]), array.T, strict=True))
-    if not 1 <= len(columns) <= 3:
-        raise ValueError(f"{argument} must have 1 to 3 columns, not {len(columns)}")
-    arrays = {name: as_array(argument, values) for name, values in columns.items()}
-    shapes = {array.shape for array in arrays.values()}
-    if len(shapes) > 1 or len(next(iter(shapes))) != 1:
-        raise ValueError(f"{argument} must have flat columns of one length, not {sorted(shapes)}")
-    return arrays
-
-
-def describe(arrays: dict[str, Array], time_unit: str) -> tuple[Column, ...]:
-    """The columns that `split` found."""
-    if not isinstance(time_unit, str) or time_unit not in TIME_UNITS:
-        raise ValueError(f"time_unit must be one of {', '.join(TIME_UNITS)}, not {time_unit!r}")
-    return tuple(Column(name, _kind(array), time_unit) for name, array in arrays.items())
+def position(key: Any, columns: Sequence[Column]) -> int | None:
+    """Which column a name or a position means. An integer that is a column's name is that one."""
+    names = [column.name for column in columns]
+    named = names.index(str(key)) if str(key) in names else None
+    if isinstance(key, int | np.integer) and 0 <= key < len(names):
+        return named if named is not None and columns[named].numbered else int(key)
+    return named
 
 
 def read_points(argument: str, x: Any, columns: Sequence[Column]) -> tuple[Array, tuple[int, ...]]:
     """Points to evaluate at, as (m, d) floats, and the shape of one value at each of them."""
-    named, names = named_columns(x), [column.name for column in columns]
-    if named is None and len(names) > 1 and hasattr(x, "iloc"):
-        row = named_columns(x.to_dict())  # one row of a data frame, if it has the names
-        named = row if row and set(names) & set(row) else None
-    if named is not None:
-        if set(names) <= set(named):
-            parts = [named[name] for name in names]
-        elif len(named) == len(columns) and not set(names) & set(named):
-            parts = list(named.values())
-        else:
-            raise ValueError(f"{argument} must have the columns {names}, not {list(named)}")
-        parts = [as_array(argument, part) for part in parts]
+    parts = _by_name(argument, x, [column.name for column in columns])
+    if parts is not None:
+        shapes = [part.array.shape for part in parts]
         try:
-            shape = np.broadcast_shapes(*(part.shape for part in parts))
+            shape = np.broadcast_shapes(*shapes)
         except ValueError:
-            shapes = [part.shape for part in parts]
             raise ValueError(f"{argument} must have columns of one length, not {shapes}") from None
     else:
-        mixed = len({column.kind for column in columns}) > 1 and isinstance(x, list | tuple)
-        array = np.array(x, object) if mixed else as_array(argument, x)
-        if np.ma.is_masked(array):
-            raise ValueError(f"{argument} has masked entries")
-        points, shape = checks.as_points(argument, array, len(columns))
-        parts = [list(part) for part in points.T] if mixed else list(points.T)
+        # One array would force one type, or one zone, on all the coordinates.
+        mixed = len(columns) > 1 and any(c.kind != "number" or c.origin for c in columns)
+        listed = mixed and isinstance(x, list | tuple)
+        held = Values(np.array(x, object)) if listed else read_values(argument, x)
+        if np.ma.is_masked(held.array):
+            raise ValueError(f"{argument} has masked or missing entries")
+        points, shape = checks.as_points(argument, held.array, len(columns))
+        parts = [Values(part, held.zone) for part in points.T]
     numbers = [column.numbers(argument, part) for column, part in zip(columns, parts, strict=True)]
     points = np.stack(np.broadcast_arrays(*numbers), axis=-1).reshape(-1, len(columns))
     if np.isnan(points).any():
@@ -215,13 +214,28 @@ def read_points(argument: str, x: Any, columns: Sequence[Column]) -> tuple[Array
     return points, shape
 
 
-def natural_points(points: Array, columns: Sequence[Column]) -> Array:
+def _by_name(argument: str, x: Any, names: list[str]) -> list[Values] | None:
+    """The columns of these names, or all in order if they have other names altogether."""
+    found = named_columns(argument, x)
+    if found is None and len(names) > 1 and hasattr(x, "iloc"):  # one row of a data frame
+        found = x.to_dict() if set(names) & set(map(str, x.index)) else None
+    if found is None:
+        return None
+    named = {str(label): values for label, values in found.items()}
+    if set(names) <= set(named):
+        return [read_values(argument, named[name]) for name in names]
+    if len(named) == len(names) and not set(names) & set(named):
+        return [read_values(argument, values) for values in named.values()]
+    raise ValueError(f"{argument} must have the columns {names}, not {list(named)}")
+
+
+def natural_points(points: Array, columns: Sequence[Column]) -> Any:
     """(m, d) floats as users would hold them: flat in one dimension, and with dates as dates."""
     if len(columns) == 1:
         return columns[0].natural(points[:, 0])
-    if all(column.kind == "number" for column in columns):
+    if all(column.kind == "number" and not column.origin for column in columns):
         return points
-    parts = [column.natural(part) for column, part in zip(columns, points.T, strict=True)]
+    parts = [np.asarray(c.natural(part)) for c, part in zip(columns, points.T, strict=True)]
     fields = [(column.name, part.dtype) for column, part in zip(columns, parts, strict=True)]
     return np.asarray(np.rec.fromarrays(parts, dtype=np.dtype(fields)))
 

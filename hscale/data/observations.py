@@ -1,15 +1,18 @@
 """The forms that observations come in: rows in memory, rows on a cluster, and histograms."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from hscale import checks
 from hscale.checks import Array
-from hscale.data.columns import Column, as_array, default_names, describe, natural_points
+from hscale.data.columns import Column
+from hscale.data.containers import as_array, default_names, read_values
 from hscale.data.dask_blocks import is_dask
-from hscale.data.dask_table import DaskTable
-from hscale.data.tables import Table
+from hscale.data.dask_table import DaskTable, collect
+from hscale.data.extents import describe
+from hscale.data.tables import PointTable, Table
 from hscale.tensors import mesh
 
 
@@ -17,6 +20,8 @@ def open_table(
     argument: str, data: Any, time_unit: str, default: str = "x", **extras: Any
 ) -> Table:
     """The table for data wherever they are held."""
+    if isinstance(data, Mapping) and any(map(is_dask, data.values())):
+        data, extras = collect(argument, dict(data), extras)
     return (DaskTable if is_dask(data) else Table)(argument, data, time_unit, default, **extras)
 
 
@@ -33,11 +38,11 @@ def read_observations(
     paired = isinstance(histogram, tuple | list) and len(histogram) > 1
     if not paired or not np.iterable(histogram[1]):
         raise ValueError("histogram must be (counts, edges), as numpy.histogram returns them")
-    heights, rest = checks.finite("histogram", histogram[0]), histogram[1:]
+    heights, rest = checks.finite("histogram", as_array("histogram", histogram[0])), histogram[1:]
     edges = rest if np.ndim(rest[0][0] if len(rest[0]) else 0) == 0 else rest[0]
     names = default_names("x", len(edges))
-    arrays = {name: as_array("histogram", edge) for name, edge in zip(names, edges, strict=True)}
-    columns = describe(arrays, time_unit)
+    arrays = {name: read_values("histogram", edge) for name, edge in zip(names, edges, strict=True)}
+    columns = describe("histogram", arrays, time_unit)
     cells = [
         checks.finite("histogram", column.numbers("histogram", array))
         for column, array in zip(columns, arrays.values(), strict=True)
@@ -59,5 +64,10 @@ def cell_table(
     """Counts on a grid, as repeated points at the cells' centres."""
     if (counts < 0).any() or (np.abs(counts - np.round(counts)) > 1e-6).any():
         raise ValueError(f"{argument} must hold counts, which are whole and never negative")
-    rows = natural_points(mesh(centres), columns)
-    return Table(argument, rows, columns[0].unit, counts=counts.ravel())
+    return PointTable(argument, columns, mesh(centres), counts=counts.ravel())
+
+
+def empty_table(argument: str, limits: list[Any], time_unit: str) -> Table:
+    """No rows at all, in coordinates that suit these limits on each axis."""
+    named = dict(zip(default_names("x", len(limits)), limits, strict=True))
+    return PointTable(argument, describe(argument, named, time_unit), np.empty((0, len(limits))))

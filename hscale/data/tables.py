@@ -4,13 +4,15 @@ import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from hscale import checks
 from hscale.checks import Array
-from hscale.data.columns import Column, as_array, describe, split
+from hscale.data.columns import Column
+from hscale.data.containers import Values, as_array, split
+from hscale.data.extents import describe
 
 Summary = TypeVar("Summary")
 CHUNK = 2**19
@@ -30,24 +32,62 @@ class Chunk:
         return reduce(operator.mul, given) if given else None
 
 
+@dataclass(frozen=True)
+class Tally(Generic[Summary]):
+    """A summary of some rows, with how many had coordinates and how many were left out."""
+
+    summary: Summary
+    located: int
+    missing: int
+
+    def __add__(self, other: "Tally[Summary]") -> "Tally[Summary]":
+        total = operator.add(self.summary, other.summary)
+        return Tally(total, self.located + other.located, self.missing + other.missing)
+
+
 class Table:
-    """The coordinates in `data`, and columns such as counts and weights that go with them."""
+    """The coordinates in `data`, and columns such as counts and weights that go with them.
+
+    Rows that lack a coordinate are left out. After a pass, `missing` is their number, together with
+    that of the gaps in a signal's y.
+    """
+
+    missing = 0
 
     def __init__(
         self, argument: str, data: Any, time_unit: str, default: str = "x", **extras: Any
     ) -> None:
         self.argument = argument
-        self._data = data
-        self._extras = {name: values for name, values in extras.items() if values is not None}
-        self.columns = describe(split(argument, self._head(), default), time_unit)
-
-    def _head(self) -> Any:
-        """Enough of the data to name the columns."""
-        return self._data
+        self._data = split(argument, data, default)
+        self._extras = {
+            k: as_array(k, values) for k, values in extras.items() if values is not None
+        }
+        self.columns = describe(argument, self._data, time_unit)
 
     def reduce(self, summarise: Callable[[Chunk], Summary]) -> Summary:
         """One pass: the sum of the chunks' summaries."""
+        tally = self._tally(summarise)
+        if tally.missing and not tally.located:
+            raise ValueError(f"{self.argument} has a missing value (NaN) in every row")
+        self.missing = tally.missing
+        return tally.summary
+
+    def _tally(self, summarise: Callable[[Chunk], Summary]) -> Tally[Summary]:
         return summarise_block(self.argument, self.columns, summarise, self._data, self._extras)
+
+
+class PointTable(Table):
+    """Points of shape (m, d) that are already the floats of their columns."""
+
+    def __init__(
+        self, argument: str, columns: tuple[Column, ...], points: Array, **extras: Array
+    ) -> None:
+        self.argument, self.columns, self._extras = argument, columns, extras
+        self._data = {i: Values(part) for i, part in enumerate(points.T)}
+
+    def _tally(self, summarise: Callable[[Chunk], Summary]) -> Tally[Summary]:
+        plain = tuple(Column(column.name) for column in self.columns)
+        return summarise_block(self.argument, plain, summarise, self._data, self._extras)
 
 
 def summarise_block(
@@ -56,16 +96,18 @@ def summarise_block(
     summarise: Callable[[Chunk], Summary],
     data: Any,
     extras: dict[str, Any],
-) -> Summary:
+) -> Tally[Summary]:
     """The summary of data that can be sliced in this process."""
-    return reduce(operator.add, map(summarise, _chunks(argument, columns, data, extras)))
+    chunks = _chunks(argument, columns, data, extras)
+    return reduce(operator.add, (Tally(summarise(chunk), *counts) for chunk, *counts in chunks))
 
 
 def _chunks(
     argument: str, columns: tuple[Column, ...], data: Any, extras: dict[str, Any]
-) -> Iterator[Chunk]:
-    arrays = list(split(argument, data, "x").values())
-    n = len(arrays[0])
+) -> Iterator[tuple[Chunk, int, int]]:
+    """Each chunk, with its numbers of located and of missing rows."""
+    held = list(split(argument, data, "x").values())
+    n = len(held[0].array)
     extras = {name: as_array(name, values) for name, values in extras.items()}
     for name, values in extras.items():
         if values.shape not in [(n,), (n, 1)]:
@@ -76,20 +118,29 @@ def _chunks(
     for first in range(0, max(n, 1), CHUNK):
         rows = slice(first, min(first + CHUNK, n))
         where = "" if n <= CHUNK else f"[{first}:{rows.stop}]"
-        parts = [c.numbers(argument, a[rows]) for c, a in zip(columns, arrays, strict=True)]
+        parts = [c.numbers(argument, values[rows]) for c, values in zip(columns, held, strict=True)]
         points = np.stack(parts, axis=1) if len(parts) > 1 else parts[0][:, None]
-        checks.finite(argument + where, points if len(parts) > 1 else parts[0])
-        values = {name: _extra(name, where, v[rows].ravel()) for name, v in extras.items()}
-        chunk = Chunk(points, values)
-        if (masses := chunk.masses) is not None and not masses.all():
-            chunk = Chunk(points[masses > 0], {k: v[masses > 0] for k, v in values.items()})
-        yield chunk
+        others = {k: checks.floats(k + where, v[rows].ravel()) for k, v in extras.items()}
+        located = np.ones(len(points), bool)
+        if not np.isfinite(points).all():
+            located = ~np.isnan(points).any(axis=1)
+            checks.finite(argument + where, np.where(located[:, None], points, 0).squeeze())
+        # A gap in y stays in its chunk, since its coordinates still widen the range.
+        complete = located & ~np.isnan(others["y"]) if "y" in others else located
+        missing = len(points) - int(np.count_nonzero(complete))
+        for name in sorted({"counts", "weights"} & set(others)):
+            if missing:  # a row that is left out needs none
+                others[name] = np.where(~complete & np.isnan(others[name]), 1, others[name])
+            _check_masses(name, where, others[name])
+        chunk = Chunk(points, others)
+        kept = located if (masses := chunk.masses) is None else located & (masses > 0)
+        if not kept.all():
+            chunk = Chunk(points[kept], {name: values[kept] for name, values in others.items()})
+        yield chunk, int(np.count_nonzero(located)), missing
 
 
-def _extra(name: str, where: str, values: Array) -> Array:
-    if name not in ("counts", "weights"):
-        return checks.floats(name + where, values)
-    values = checks.finite(name + where, values)
+def _check_masses(name: str, where: str, values: Array) -> None:
+    checks.finite(name + where, values)
     if (values < 0).any():
         raise ValueError(f"{name} must not be negative, but has {values.min()}")
     if name == "counts" and (values > 1e100).any():
@@ -98,4 +149,3 @@ def _extra(name: str, where: str, values: Array) -> Array:
         raise ValueError(
             "counts must be whole numbers of observations; for relative weights use weights="
         )
-    return values

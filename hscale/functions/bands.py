@@ -4,6 +4,7 @@ import threading
 from statistics import NormalDist
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from hscale._core.draws import raise_scores, row_quantiles
 from hscale.checks import Array
@@ -21,10 +22,23 @@ def standard_deviation(values: Array) -> Array:
     return scale * np.sqrt(np.vecdot(values, values) / values.shape[1])[:, None]
 
 
+def quantiles(values: Array, levels: ArrayLike, exponential: bool = False) -> Array:
+    """The values that one more draw stays below with these probabilities, along the last axis.
+
+    Every interval and band uses this rule, Weibull's. NumPy's default falls short of its level by
+    about 1 / draws at each end, which coverage would show. With too few draws for a level it gives
+    the extreme one. If `exponential`, the quantiles are those of exp(values).
+    """
+    count = values.shape[-1]
+    ranks = np.clip(np.multiply(levels, count + 1) - 1, 0, count - 1)
+    rows = np.ascontiguousarray(values, float).reshape(-1, count)
+    found = row_quantiles(rows, ranks / max(count - 1, 1), exponential)
+    return found.reshape(*values.shape[:-1], len(ranks))
+
+
 def pointwise(values: Array, level: float, exponential: bool = False) -> Array:
     """Equal-tailed intervals for the values or their exponentials, of shape (points, 2)."""
-    levels = np.array([1 - level, 1 + level]) / 2
-    return row_quantiles(np.ascontiguousarray(values), levels, exponential)
+    return quantiles(values, [(1 - level) / 2, (1 + level) / 2], exponential)
 
 
 class Simultaneous:
@@ -40,7 +54,7 @@ class Simultaneous:
     def observe(self, values: Array) -> Array:
         """Take in some points, and return their knots: the quantiles, around a centre."""
         values, worst = np.ascontiguousarray(values), np.zeros_like(self._worst)
-        knots = row_quantiles(values, _KNOTS)
+        knots = quantiles(values, _KNOTS)
         knots = np.insert(knots, 2, knots[:, 1] / 2 + knots[:, 2] / 2, axis=1)
         raise_scores(values, knots, _INNER, _OUTER, worst)
         with self._lock:
@@ -49,7 +63,7 @@ class Simultaneous:
 
     def ends(self, knots: Array, level: float) -> Array:
         """The band, of shape (…, 2), from the quantiles of all the points that were observed."""
-        score = min(float(np.quantile(self._worst, level, method="higher")), 1e6) + 1e-9
+        score = min(quantiles(self._worst, [level])[0], 1e6) + 1e-9
         start, stop, share = knots[..., [2, 2]], knots[..., [1, 3]], score / _INNER
         if score > _INNER:
             start, stop, share = stop, knots[..., [0, 4]], (score - _INNER) / (_OUTER - _INNER)

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from hscale.checks import Array, Order
+from hscale.data.columns import Column
 from hscale.functions.derivatives import exp_in_place
 from hscale.functions.distribution import Distribution
 from hscale.functions.parts import Part
@@ -107,6 +108,10 @@ class Quantile(Source):
     @property
     def order(self) -> Array:
         return self.cdf.order
+
+    @property
+    def output(self) -> Column:
+        return self.cdf.view.columns[0]
 
     def check(self, order: Order) -> None:
         if order[0]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from hscale.checks import Array
 from hscale.data.columns import natural_points
+from hscale.functions.bands import pointwise
 from hscale.functions.distribution import Distribution
 from hscale.quadrature.panels import subdivide
 
@@ -138,9 +139,9 @@ def find_modes(distribution: Distribution, level: float, least: float) -> list[M
         for axis in np.flatnonzero(frame.periodic).tolist():  # an interval may straddle the seam
             period = frame.high[axis] - frame.low[axis]
             x[:, axis] -= period * np.round((x[:, axis] - location[0, axis]) / period)
-        ends = np.quantile(x, [(1 - level) / 2, (1 + level) / 2], axis=0)
+        ends = pointwise(x.T, level).T
         height = field.values(location, (0,) * frame.d, exponential=True).mean()
         points = natural_points(np.vstack([location, ends]), frame.columns)
-        listed = points.tolist() if points.ndim == 1 and points.dtype == float else points
+        listed = points.tolist() if points.ndim == 1 and points.dtype.kind in "fiu" else points
         modes.append(Mode(listed[0], listed[1], listed[2], float(height), float(probability)))
     return modes

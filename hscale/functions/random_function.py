@@ -23,6 +23,11 @@ if TYPE_CHECKING:
 _HIGHEST_ORDER = 12
 
 
+def _log(known: Array) -> Array:
+    with np.errstate(divide="ignore"):
+        return np.log(known)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class RandomFunction:
     """The posterior of a function, in the user's units.
@@ -89,13 +94,14 @@ class RandomFunction:
     def draws(self, x: ArrayLike) -> Array:
         """Each posterior draw at the points, of shape (draws, m)."""
         order = self.source.order
-        return np.moveaxis(self._summarise(x, lambda values: values[:, order], len(order)), -1, 0)
+        draws = self._summarise(x, lambda values: values[:, order], len(order))
+        return self.source.output.natural(np.moveaxis(draws, -1, 0))
 
     def mean(self, x: ArrayLike) -> Array:
         """The posterior mean."""
         source, weights = self.source.averaged
         means = replace(self, source=source)._summarise(x, lambda rows: rows @ weights[:, None], 1)
-        return means[..., 0][()]
+        return self.source.output.natural(means[..., 0][()])
 
     def sd(self, x: ArrayLike) -> Array:
         """The posterior standard deviation."""
@@ -103,7 +109,8 @@ class RandomFunction:
         def none(known: Array) -> Array:
             return np.where(np.isnan(known), np.nan, 0)
 
-        return self._summarise(x, bands.standard_deviation, 1, fill=none)[..., 0][()]
+        sds = self._summarise(x, bands.standard_deviation, 1, fill=none)
+        return self.source.output.differences.natural(sds[..., 0][()])
 
     def band(
         self, x: ArrayLike, level: float = 0.95, simultaneous: bool = False
@@ -119,17 +126,16 @@ class RandomFunction:
             # The logarithms are in the same order, which saves nearly every exponential.
             summary = partial(bands.pointwise, level=level, exponential=logarithm is not None)
             ends = self._summarise(x, summary, 2, evaluated=logarithm)
-        elif logarithm is not None:
-            lower, upper = replace(self, source=logarithm).band(x, level, True)
-            return np.exp(lower), np.exp(np.minimum(upper, 700))
         else:
-            band = bands.Simultaneous(len(self.source.order))
-            ends = band.ends(self._summarise(x, band.observe, 5), level)
-        return ends[..., 0][()], ends[..., 1][()]
+            band, fill = bands.Simultaneous(len(self.source.order)), _log if logarithm else None
+            ends = band.ends(self._summarise(x, band.observe, 5, fill, logarithm), level)
+            ends = ends if logarithm is None else np.exp(np.minimum(ends, 700))
+        natural = self.source.output.natural
+        return natural(ends[..., 0][()]), natural(ends[..., 1][()])
 
     def exceedance(self, x: ArrayLike, threshold: float) -> Array:
         """The posterior probability that the function is above `threshold`."""
-        threshold = checks.real("threshold", threshold)
+        threshold = self._height("threshold", threshold)
 
         def share(values: Array) -> Array:
             return np.where(np.isnan(values[:, :1]), np.nan, (values > threshold).mean(1)[:, None])
@@ -138,7 +144,10 @@ class RandomFunction:
 
     def sign(self, x: ArrayLike, level: float = 0.95, simultaneous: bool = True) -> Array:
         """1 where the band lies above zero, −1 where it lies below, and otherwise 0."""
-        lower, upper = self.band(x, level, simultaneous)
+        if (output := self.source.output).kind == "date":
+            raise TypeError(f"the {self.label} is a date, which has no sign; use exceedance()")
+        plain = replace(output, origin=0)
+        lower, upper = (plain.numbers("x", end) for end in self.band(x, level, simultaneous))
         return np.sign(np.maximum(lower, 0) + np.minimum(upper, 0))
 
     def regions(self, level: float = 0.95, simultaneous: bool = True) -> dict[str, Array]:
@@ -166,6 +175,13 @@ class RandomFunction:
         from hscale.plotting.functions import plot_function
 
         return plot_function(self, ax, checks.probability("level", level), simultaneous, style)
+
+    def _height(self, argument: str, value: Any) -> float:
+        """One value of the function, as its source has them."""
+        output = self.source.output
+        if output.kind == "number":
+            checks.real(argument, value)
+        return checks.real(argument, output.numbers(argument, [value])[0].item())
 
     def _summarise(
         self,

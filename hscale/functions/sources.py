@@ -79,6 +79,11 @@ class Source(ABC):
         return None
 
     @property
+    def output(self) -> Column:
+        """What the `values` stand for: dates, if they are the quantiles of dates."""
+        return Column("")
+
+    @property
     def batch(self) -> int:
         """How many points to evaluate at a time."""
         return max(1, _BLOCK // len(self.order))

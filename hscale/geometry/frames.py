@@ -80,6 +80,7 @@ class Frame:
         """Whether each point is finite and in the box, up to rounding."""
         width = self.high - self.low
         slack = np.where(np.isfinite(width), 1e-12 * width, 0)
+        slack += [column.rounding for column in self.columns]
         inside = self.periodic | ((self.low - slack <= x) & (x <= self.high + slack))
         return np.all(inside & np.isfinite(x), axis=1)
 

@@ -9,6 +9,7 @@ import numpy as np
 from hscale import checks
 from hscale.checks import Array
 from hscale.data.columns import Column
+from hscale.data.dimensions import is_labelled
 from hscale.geometry.rasters import Layer, Raster, read_layer
 from hscale.geometry.windows import Window
 from hscale.quadrature.panels import subdivide
@@ -36,7 +37,7 @@ class StudyRegion:
     ) -> "StudyRegion":
         """From the arguments of `fit_intensity`."""
         effort, layer = 1.0, None
-        if callable(exposure) or isinstance(exposure, Raster):
+        if callable(exposure) or isinstance(exposure, Raster) or is_labelled(exposure):
             layer = read_layer("exposure", exposure, window, columns)
         elif isinstance(exposure, list | tuple) or np.ndim(exposure):
             raise TypeError("exposure must be a number, a function or an hs.Raster, not an array")

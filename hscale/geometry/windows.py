@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 
 from hscale.checks import Array
-from hscale.data.columns import Column, as_array
+from hscale.data.columns import Column
+from hscale.data.containers import Values, read_values
+from hscale.data.dates import parse
 from hscale.geometry.frames import read_box
 from hscale.geometry.polygons import in_polygon
 
@@ -105,18 +107,22 @@ def is_polygon(window: Any) -> bool:
     return hasattr(window, "geom_type")
 
 
-def no_points(window: Any) -> list[Array]:
-    """An empty column for each axis of a `window` argument, of the same kind as its limits."""
+def window_limits(window: Any) -> list[Values]:
+    """The limits of a `window` argument on each axis, which say what kind of coordinate it is."""
     if is_polygon(window):
-        return [np.empty(0)] * 2
+        return [Values(np.empty(0))] * 2
     if not isinstance(window, list | tuple | np.ndarray) or not len(window):
         raise ValueError(f"window must be (low, high) pairs or a polygon, not {window!r}")
     if is_polygon(window[0]):
-        return no_points(window[0]) + no_points(window[1:])
-    kinds = [
-        as_array("window", pair).dtype.kind for pair in (window if np.ndim(window[0]) else [window])
-    ]
-    return [np.empty(0, {"M": "M8[us]", "U": "M8[us]", "m": "m8[us]"}.get(k, "f8")) for k in kinds]
+        return window_limits(window[0]) + window_limits(window[1:])
+    return [_pair(pair) for pair in (window if np.ndim(window[0]) else [window])]
+
+
+def _pair(limits: Any) -> Values:
+    if np.iterable(limits) and any(isinstance(limit, str) for limit in limits):
+        parsed = [parse("window", str(limit)) for limit in limits]
+        return Values(np.array([time for time, _ in parsed]), "UTC" if parsed[0][1] else None)
+    return read_values("window", limits)
 
 
 def read_window(

@@ -8,6 +8,7 @@ import numpy as np
 
 from hscale.checks import Array
 from hscale.data.columns import TIME_UNITS, Column
+from hscale.data.dates import zone_name
 from hscale.functions.fields import Field
 from hscale.functions.parts import Part
 from hscale.functions.sources import View
@@ -52,6 +53,8 @@ def _rises(values: Array, least: int) -> bool:
 def _column(column: Column) -> None:
     known = column.kind in ("number", "date", "duration") and column.unit in TIME_UNITS
     require(known, "the kind or unit is unknown")
+    require(column.tick in ("us", "ns") and -(2**63) < column.origin < 2**64, "the origin is wrong")
+    require(zone_name(column.zone) == column.zone, "the time zone is unknown")
 
 
 def _frame(frame: Frame) -> None:

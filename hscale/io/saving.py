@@ -93,7 +93,7 @@ class _Decoder:
             return node
         if hint in (bool, int, float, str):
             require(type(node) is hint, f"{where} is not of type {hint.__name__}")
-            if hint in (int, float):
+            if hint is float or (hint is int and slot.numbers != "any"):
                 _check_numbers(np.array(node), "int" if hint is int else slot.numbers, where)
             return node
         if (container := get_origin(hint)) is None:
@@ -120,6 +120,7 @@ class _Decoder:
         known = name in schema.CLASSES and issubclass(schema.CLASSES[name][0], base)
         require(known, f"{where} is a {name!r:.40}, which is no kind of {base.__name__}")
         fields, sizes = slots(name), dict[str, int]()
+        node = schema.ADDED.get(name, {}) | node
         require({*node} == {"@class", *fields}, f"{where} does not have the fields {list(fields)}")
         values = {k: self.decode(node[k], s, f"{where}.{k}", sizes) for k, s in fields.items()}
         check_object(built := schema.CLASSES[name][0](**values), where)

@@ -37,7 +37,7 @@ from hscale.terms.axes import Axis, BaseDensity, Outliers
 from hscale.terms.families import Exponential, Johnson, NormalMixture, Pareto, Power, Trend
 
 SHARED_SIZES = ("d", "draws")
-_FIT = "field view record count threads progress"
+_FIT = "field view record count threads progress missing"
 
 CLASSES: dict[str, tuple[type, str]] = {
     "DensityFit": (DensityFit, f"{_FIT} panels:*,d,* effective_count histogram:2,*"),
@@ -51,7 +51,7 @@ CLASSES: dict[str, tuple[type, str]] = {
         Frame,
         "columns:d centre:d matrix:d,d low:d:extended high:d:extended periodic:d:bool",
     ),
-    "Column": (Column, "name kind unit"),
+    "Column": (Column, "name kind unit zone origin::any tick numbered"),
     "Part": (Part, "axes:d coefficients:... shift:*"),
     "Axis": (Axis, "basis warp carrier"),
     "CosineBasis": (CosineBasis, "size"),
@@ -70,6 +70,12 @@ CLASSES: dict[str, tuple[type, str]] = {
     "Window": (Window, "low:d high:d rings:*,*,2"),
     "Terrain": (StudyRegion, "window effort exposure covariates"),
     "Layer": (Layer, "name values:... centres:d,* levels smooth"),
+}
+
+# Fields that earlier files lack, with the values that give their answers.
+ADDED: dict[str, dict[str, Any]] = {
+    "Column": {"zone": None, "origin": 0, "tick": "us", "numbered": False},
+    **{name: {"missing": 0} for name in ("DensityFit", "IntensityFit", "SignalFit")},
 }
 
 Migration = Callable[[dict[str, Any]], dict[str, Any]]

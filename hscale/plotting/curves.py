@@ -39,7 +39,7 @@ def band(
     """A mean curve inside its shaded band, with a line at zero if the band crosses it."""
     (line,) = ax.plot(x, mean, **{"label": "posterior mean", **style})
     ax.fill_between(x, *ends, color=line.get_color(), alpha=0.25, linewidth=0, label=name)
-    if np.min(ends[0]) < 0 < np.max(ends[1]):
+    if mean.dtype.kind == "f" and np.min(ends[0]) < 0 < np.max(ends[1]):
         ax.axhline(0, color="0.4", linewidth=0.6, zorder=1)
     ax.set_xlim(x[0], x[-1])
     ax.spines[["top", "right"]].set_visible(False)

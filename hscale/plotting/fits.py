@@ -72,7 +72,7 @@ def plot_density(fit: "DensityFit", level: float) -> Any:
     axes[0].set_ylim(bottom=0)
     axes[0].legend(frameon=False)
     # Where there is next to no mass the score is barely known, and would set the scale.
-    inner = np.quantile(fit.quantile(np.linspace(0.01, 0.99, 50)), 0.5, axis=0)
+    inner = np.median(fit._quantiles(np.linspace(0.01, 0.99, 50)), axis=1)
     lower, upper = fit.score.band(fit.view.columns[0].natural(inner), level)
     margin = 0.3 * (upper.max() - lower.min())
     bottom, top = axes[1].get_ylim()

@@ -28,10 +28,13 @@ def draw_curve(
     (column,), (numbers,) = f.source.view.columns, f.source.view.grid(128 if costly else 512)
     x = column.natural(numbers)
     name = f"{100 * level:g}% band" + ", simultaneous" * simultaneous
-    curves.band(
-        ax, column.for_plot(numbers), f.mean(x), f.band(x, level, simultaneous), name, **style
+    output = f.source.output
+    mean, lower, upper = (
+        output.for_plot(output.numbers("x", values))
+        for values in (f.mean(x), *f.band(x, level, simultaneous))
     )
-    curves.label(ax, column.label, f.label)
+    curves.band(ax, column.for_plot(numbers), mean, (lower, upper), name, **style)
+    curves.label(ax, column.label, replace(output, name=f.label).label)
 
 
 class Sheet:

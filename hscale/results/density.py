@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from hscale import checks
 from hscale.checks import Array, Seed
-from hscale.data.columns import Column, natural_points
+from hscale.data.columns import Column, natural_points, position
 from hscale.functions import bands
 from hscale.functions.cumulative import Cdf, Quantile
 from hscale.functions.derivatives import exp_in_place
@@ -97,8 +97,7 @@ class DensityFit(Fit):
     def quantile(self) -> RandomFunction:
         """In one dimension, the inverse of `cdf`.
 
-        `quantile(p)` gives draws and `quantile.band(p)` a band. Dates come as numbers of the
-        time unit since 1970.
+        `quantile(p)` gives draws and `quantile.band(p)` a band. Those of dates are dates.
         """
         view = View((Column("probability"),), Window(np.array([0.005]), np.array([0.995])))
         return self._function(Quantile(self._cdf, view), f"quantile of {self.names[0]}")
@@ -106,13 +105,9 @@ class DensityFit(Fit):
     def marginal(self, axes: int | str | Sequence[int | str]) -> RandomFunction:
         """The density of one or two of the coordinates, given by name or position."""
         given: list[Any] = list(axes) if np.iterable(axes) and not isinstance(axes, str) else [axes]
-        known: dict[Any, int] = {
-            **dict(enumerate(range(len(self.names)))),
-            **{n: i for i, n in enumerate(self.names)},
-        }
-        if not given or not all(np.isscalar(axis) and axis in known for axis in given):
+        kept = [i for axis in given if (i := position(axis, self.view.columns)) is not None]
+        if not given or len(kept) < len(given):
             raise ValueError(f"axes must be among {self.names} or their positions, not {axes!r}")
-        kept = [known[axis] for axis in given]
         if kept == list(range(len(self.names))):
             return self.density
         if len(set(kept)) < len(kept) or len(kept) == len(self.names):
@@ -145,9 +140,8 @@ class DensityFit(Fit):
         return self._distribution.expectation(values).reshape(-1, *shapes[0])
 
     def mean(self) -> Array:
-        """Draws of the distribution's mean, as (draws,) or (draws, d)."""
-        draws = self._distribution.expectation(lambda x: x)
-        return draws[:, 0] if len(self.names) == 1 else draws
+        """Draws of the distribution's mean, as (draws,) or (draws, d). That of dates is a date."""
+        return natural_points(self._distribution.expectation(lambda x: x), self.view.columns)
 
     def probability(self, box: Any) -> Array:
         """Draws of the mass in a box, given as `bounds` is: (3, None) is the tail above 3.
@@ -218,10 +212,14 @@ class DensityFit(Fit):
     def _exported(self) -> Exported:
         return Exported("density", self.density)
 
+    def _quantiles(self, p: ArrayLike) -> Array:
+        """As the floats of the column, of shape (levels, draws)."""
+        return self.quantile.source.values(np.reshape(p, (-1, 1)), (0,))
+
     def _landmarks(self) -> Array:
         """Where the mass is, since most of the view may be empty."""
         if len(self.names) == 1:
-            return self.quantile.mean((np.arange(LANDMARKS) + 0.5) / LANDMARKS)[:, None]
+            return self._quantiles((np.arange(LANDMARKS) + 0.5) / LANDMARKS).mean(1, keepdims=True)
         return self._distribution.sample(LANDMARKS, np.random.default_rng(0))
 
     def _describe(self) -> tuple[str, list[tuple[str, str]]]:
@@ -235,9 +233,10 @@ class DensityFit(Fit):
         ):
             text = f"{column.text(low)} to {column.text(high)}" + (", periodic" if wraps else "")
             text = "unbounded" if np.isinf([low, high]).all() else text
+            text += f", in {column.zone}" if column.zone else ""
             rows.append((column.name, text + f"; per {column.unit}" * (column.kind != "number")))
         if frame.d == 1 and not frame.periodic[0]:
-            rows.append(("median", interval_text(self.quantile(0.5), frame.columns[0])))
+            rows.append(("median", interval_text(self._quantiles(0.5)[0], frame.columns[0])))
         models = self.record.models
         shares = [name + f" ({share:.0%})" * (len(models) > 1) for name, share in models.items()]
         return title, [*rows, ("centred on", "; ".join(shares))]

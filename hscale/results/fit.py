@@ -1,13 +1,12 @@
 """What every fit has."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, Any
-
-import numpy as np
 
 from hscale.checks import Array
 from hscale.data.columns import Column
+from hscale.functions.bands import quantiles
 from hscale.functions.fields import Field
 from hscale.functions.random_function import RandomFunction
 from hscale.functions.sources import Source, View
@@ -48,6 +47,8 @@ class Fit(ABC):
 
     Attributes
     ----------
+    missing : int
+        How many rows were left out, because a coordinate or a signal's value was missing.
     threads, progress
         As given to the fit. They also apply when its functions are evaluated.
     """
@@ -58,6 +59,8 @@ class Fit(ABC):
     count: float
     threads: int | None
     progress: bool | None
+    _: KW_ONLY
+    missing: int = 0
     __getstate__ = without_caches
 
     @property
@@ -95,6 +98,8 @@ class Fit(ABC):
     def summary(self) -> Summary:
         """A short account of the data, the model and the sampler's health."""
         title, rows = self._describe()
+        if self.missing:
+            rows.insert(0, ("left out", f"{self.missing:,} row(s) with missing values"))
         if (prior := self.record.prior) is not None:
             shape = " × ".join(str(basis.size) for basis in prior.bases)
             kinds = sorted({type(basis).__name__.removesuffix("Basis") for basis in prior.bases})
@@ -142,11 +147,11 @@ class Fit(ABC):
         """From (draw, …) to (chain, draw, …), without the few draws that do not divide evenly."""
         chains = CHAINS if len(draws) >= CHAINS else 1
         whole = draws[: len(draws) - len(draws) % chains]
-        return whole.reshape(-1, chains, *draws.shape[1:]).swapaxes(0, 1)
+        return whole.reshape(-1, chains, *draws.shape[1:]).swapaxes(0, 1).copy()
 
 
 def interval_text(draws: Array, column: Column | None = None) -> str:
     """The median and the 95% interval, to as many digits as the interval's width warrants."""
-    values = np.quantile(draws, [0.5, 0.025, 0.975])
+    values = quantiles(draws, [0.5, 0.025, 0.975])
     median, lower, upper = ((column or Column("")).brief(values, index) for index in range(3))
     return f"{median}  (95%: {lower} to {upper})"

@@ -11,6 +11,7 @@ from hscale import checks
 from hscale.checks import Array, Seed
 from hscale.data.columns import natural_points, read_points
 from hscale.data.overview import Strays
+from hscale.functions.bands import quantiles
 from hscale.functions.counts import Counts
 from hscale.functions.random_function import RandomFunction
 from hscale.functions.sources import FieldSource, View
@@ -110,7 +111,7 @@ class IntensityFit(Fit):
         heads = ("mean", "sd", f"{100 * tail:g}%", f"{100 - 100 * tail:g}%")
         lines = [" " * width + "".join(f"{head:>12}" for head in heads)]
         for name, draws in self.effects.items():
-            numbers = draws.mean(), draws.std(), *np.quantile(draws, [tail, 1 - tail])
+            numbers = draws.mean(), draws.std(), *quantiles(draws, [tail, 1 - tail])
             lines.append(f"{name:{width}}" + "".join(f"{number:12.4g}" for number in numbers))
         for layer in self.terrain.covariates:
             if layer.levels:

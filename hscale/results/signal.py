@@ -11,6 +11,7 @@ from hscale.checks import Array
 from hscale.data.columns import read_points
 from hscale.functions.random_function import RandomFunction
 from hscale.functions.sources import FieldSource
+from hscale.results.copies import Copied
 from hscale.results.export import Exported
 from hscale.results.fit import Fit, interval_text
 
@@ -29,7 +30,7 @@ class SignalFit(Fit):
     """
 
     name: str
-    noise: Array
+    noise: Array = Copied()  # type: ignore[assignment]  # noqa: RUF009
 
     @property
     def signal(self) -> RandomFunction:

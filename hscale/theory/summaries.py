@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from hscale import checks
 from hscale.checks import Array, Seed
+from hscale.functions.bands import quantiles
 from hscale.runtime import progress_bar
 from hscale.theory.posterior import Posterior
 
@@ -71,14 +72,11 @@ class Draws:
 
 
 def quantile(values: Array, p: float) -> float:
-    """The value that one more draw stays below with probability p.
-
-    NumPy's default rule falls short of that by about 1 / len(values), which coverage would show.
-    """
+    """The value that one more draw stays below with probability p, if the draws can tell."""
     needed = int(np.ceil(1 / max(min(p, 1 - p), 1e-16) - 1 - 1e-9))
     if len(values) < needed:
         raise ValueError(f"level needs at least {needed} posterior draws, not {len(values)}")
-    return float(np.quantile(values, p, method="weibull"))
+    return float(quantiles(values, [p])[0])
 
 
 def functional_values(functional: Functional, scale: Any, stack: Array) -> Array:

@@ -177,7 +177,7 @@ def test_weights_follow_their_rows_through_a_shuffle(client):
         (lambda x: hs.fit_density(x, weights=x[1:]), "weights must have one value for each of"),
         (lambda x: hs.fit_density(x, counts=2), "counts must have one value for each of"),
         (lambda x: hs.fit_density(x, counts=x), "counts must be whole numbers"),
-        (lambda x: hs.fit_density(da.where(x == X[-1], np.nan, x)), "partition 1 of x must be fin"),
+        (lambda x: hs.fit_density(da.where(x == X[-1], np.inf, x)), "partition 1 of x must be fin"),
         (lambda x: hs.fit_density(x.reshape(2, -1)), rf"d at most 3, not \(2, {N // 2}\)"),
         (lambda x: hs.fit_density(x.sum()), "x must have shape"),
         (lambda x: hs.fit_density(x[x > 2]), "x is empty"),

@@ -94,8 +94,8 @@ def test_dates_however_held():
 
 MONTHS = pd.period_range("2020-01", periods=80, freq="M")
 BAD = [
-    (lambda: hs.fit_density([1, np.nan, 2]), "x.*NaN"),
-    (lambda: hs.fit_density(np.ma.array(X, mask=X > 55)), "x.*(NaN|masked)"),
+    (lambda: hs.fit_density([1, np.inf, 2]), "x.*infinite"),
+    (lambda: hs.fit_density(np.ma.array(X, mask=X > 0)), "x.*missing.*every row"),
     (lambda: hs.fit_density([]), "x.*(empty|no )"),
     (lambda: hs.fit_density([3, 3, 3]), "x.*spread"),
     (lambda: hs.fit_density(XY.T), "x.*transpose"),

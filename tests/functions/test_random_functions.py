@@ -69,7 +69,8 @@ def test_summaries_are_those_of_the_draws(name):
         assert draws.shape[:2] == (200, 5)
         np.testing.assert_allclose(g.mean(x), draws.mean(0), rtol=1e-6)
         np.testing.assert_allclose(g.sd(x), draws.std(0), rtol=5e-3)
-        np.testing.assert_allclose(g.band(x, 0.8), np.quantile(draws, [0.1, 0.9], 0), rtol=1e-6)
+        ends = np.quantile(draws, [0.1, 0.9], 0, method="weibull")
+        np.testing.assert_allclose(g.band(x, 0.8), ends, rtol=1e-6)
         level = float(np.median(draws))
         np.testing.assert_allclose(g.exceedance(x, level), (draws > level).mean(0))
 

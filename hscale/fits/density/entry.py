@@ -98,6 +98,7 @@ def fit_density(
         tuple(panels for _, panels in parts),
         data.n,
         _histogram(data, view) if d == 1 else None,
+        missing=table.missing,
     )
 
 

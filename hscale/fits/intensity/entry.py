@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 
 from hscale import checks
 from hscale.checks import Array, Seed
-from hscale.data.columns import Column, default_names, describe
-from hscale.data.observations import cell_table, read_observations
+from hscale.data.columns import Column
+from hscale.data.observations import cell_table, empty_table, read_observations
 from hscale.data.tables import Table
 from hscale.fits import pipeline
 from hscale.fits.intensity.candidate import intensity_design
@@ -23,7 +23,7 @@ from hscale.functions.sources import View
 from hscale.geometry.frames import read_periodic
 from hscale.geometry.rasters import Layer, Raster, place
 from hscale.geometry.regions import StudyRegion
-from hscale.geometry.windows import Window, no_points, read_window
+from hscale.geometry.windows import Window, read_window, window_limits
 from hscale.results.intensity import IntensityFit
 from hscale.runtime import serial_blas
 
@@ -100,10 +100,7 @@ def fit_intensity(
     if window is None and cells is None:
         raise TypeError("window is missing: an intensity depends on where points were looked for")
     if isinstance(points, list | tuple | np.ndarray) and not len(points) and np.ndim(points) == 1:
-        empty = no_points(window)
-        table = Table(
-            "points", dict(zip(default_names("x", len(empty)), empty, strict=True)), time_unit
-        )
+        table = empty_table("points", window_limits(window), time_unit)
     columns, d = table.columns, len(table.columns)
     options = Options.read(d, basis, alpha, draws, threads, progress, rng)
     replicates = checks.integer("replicates", replicates)
@@ -124,15 +121,14 @@ def fit_intensity(
 
     data = IntensityData.read(table, terrain, exposure, wraps, replicates, cells)
     outcome = pipeline.run([intensity_design(data, bool(field), options)], options)
-    return _result(data, outcome, options)
+    return replace(_result(data, outcome, options), missing=table.missing)
 
 
 def _read_counts(raster: Raster, time_unit: str) -> tuple[Table, list[Array], Layer | None]:
     """The table, the edges of the cells, and which are observed if any is blank."""
     if raster.levels or any(axis is None for axis in raster.axes):
         raise ValueError("points must be a Raster of numbers, with centres for every axis")
-    names = default_names("x", len(raster.axes))
-    columns = describe(dict(zip(names, map(np.asarray, raster.axes), strict=True)), time_unit)
+    columns = raster._columns("points", time_unit)
     layer = place("points", raster, columns)
     cells = [
         np.r_[2 * c[0] - e[0], e, 2 * c[-1] - e[-1]]

@@ -45,7 +45,7 @@ def _observed(chunk: Chunk) -> tuple[Array, Array, Array, Array]:
 
 @dataclass(frozen=True)
 class _Outline:
-    """The first pass: the range of all the rows, and an overview of (t, y) over the observed ones."""
+    """The first pass: the range of all the rows, and an overview of the observed (t, y)."""
 
     low: Array
     high: Array

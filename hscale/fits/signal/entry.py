@@ -9,9 +9,7 @@ from numpy.typing import ArrayLike
 
 from hscale import checks
 from hscale.checks import Seed
-from hscale.data.columns import as_array
-from hscale.data.dask_blocks import is_array, is_dask
-from hscale.data.observations import open_table
+from hscale.data.samples import read_samples
 from hscale.fits.options import Options
 from hscale.fits.pipeline import Outcome
 from hscale.fits.signal.candidate import learn_signal, least_noise
@@ -78,25 +76,7 @@ def fit_signal(
     >>> print(fit.signal.derivative(1).mean(np.pi).round(1), fit.noise.mean().round(2))
     -1.0 0.05
     """
-    if y is None:
-        raise TypeError("y is missing: give the samples")
-    name = getattr(y, "name", None)
-    name = "signal" if name in (None, "") or (is_dask(y) and is_array(y)) else str(name)
-    if noise is not None and weights is not None:
-        raise ValueError("noise and weights both give the samples' precisions; give one of them")
-    if isinstance(y, list | tuple):
-        y = as_array("y", y)
-    if isinstance(noise, list | tuple):
-        noise = as_array("noise", noise)
-    extras = {
-        "y": y,
-        "counts": counts,
-        "weights": weights,
-        "noise": None if noise is None or not np.ndim(noise) else noise,
-    }
-    if not is_dask(t) and np.ndim(y) > 1 and np.shape(y)[1:] != (1,):
-        t, extras = _flatten_grid(t, np.shape(y), extras)
-    table = open_table("t", t, time_unit, "t", **extras)
+    table, name = read_samples(t, y, noise, counts, weights, time_unit)
     d = len(table.columns)
     options = Options.read(d, basis, alpha, draws, threads, progress, rng)
     low, high, wraps = read_bounds(bounds, periodic, table.columns)
@@ -122,27 +102,10 @@ def fit_signal(
     spread = 0 if known else math.sqrt(np.linalg.inv(centre.derivatives[1])[-1, -1])
     noises = data.scale * centre.noise * np.exp(spread * options.rng.standard_normal(count))
     view = View(table.columns, Window(data.frame.low, data.frame.high))
-    return SignalFit(
+    fit = SignalFit(
         _field(data, outcome), view, outcome.record, data.n, threads, progress, name, noises
     )
-
-
-def _flatten_grid(
-    t: Any, shape: tuple[int, ...], extras: dict[str, Any]
-) -> tuple[Any, dict[str, Any]]:
-    """Rows for values on a grid."""
-    listed = t[:4] if isinstance(t, list | tuple) or np.ndim(t) else []
-    named = t if isinstance(t, dict) else {f"t{i + 1}": axis for i, axis in enumerate(listed)}
-    if [np.shape(axis) for axis in named.values()] != [(size,) for size in shape]:
-        raise ValueError(
-            f"y must have shape (n,), or t must list the coordinates along each axis of y's {shape}"
-        )
-    for name, values in extras.items():
-        if np.ndim(values) > 1 and np.shape(values) != shape:
-            raise ValueError(f"{name} must have y's shape {shape}, not {np.shape(values)}")
-    grids = np.meshgrid(*[as_array("t", axis) for axis in named.values()], indexing="ij")
-    flat = {k: v if v is None else as_array(k, v).ravel() for k, v in extras.items()}
-    return {name: grid.ravel() for name, grid in zip(named, grids, strict=True)}, flat
+    return replace(fit, missing=table.missing)
 
 
 def _field(data: SignalData, outcome: Outcome) -> Field:
