@@ -47,6 +47,8 @@ def read_values(argument: str, values: Any) -> Values:
     """An array, list, scalar or series of any library, without copying where possible."""
     if isinstance(values, Values):
         return _from_array(argument, values.array) if values.array.dtype == object else values
+    if hasattr(values, "dims") and hasattr(getattr(values, "dtype", None), "tz"):
+        values = values.data  # xarray would hand NumPy its dates without their zone
     if not isinstance(values, _PLAIN) and (found := _from_series(values)) is not None:
         return found
     try:
@@ -74,8 +76,6 @@ def _from_series(values: Any) -> Values | None:
 
     if nw.dependencies.is_pandas_index(values) and values.nlevels == 1:
         values = values.to_series()
-    elif "xarray" in sys.modules and hasattr(getattr(values, "dtype", None), "tz"):
-        values = values.data if hasattr(values, "dims") else values  # NumPy would drop the zone
     elif (arrow := nw.dependencies.get_pyarrow()) and isinstance(values, arrow.Array):
         values = arrow.chunked_array([values])
     series = nw.from_native(values, series_only=True, pass_through=True)
