@@ -12,13 +12,16 @@ from hscale.fits.intensity.entry import fit_intensity
 from hscale.fits.signal.entry import fit_signal
 from hscale.functions.random_function import RandomFunction
 from hscale.geometry.rasters import Raster
-from hscale.io.saving import load
+from hscale.likelihoods.responses import Response
 from hscale.priors import GaussianPrior, SeriesPrior
+from hscale.priors.hyperparameters import Hyperparameter
 from hscale.results.density import DensityFit
 from hscale.results.intensity import IntensityFit
+from hscale.results.loading import load
 from hscale.results.signal import SignalFit
 from hscale.scales import CosineScale, FourierScale, WaveletScale
 from hscale.scales.levels import holder_norm, log_sobolev_norm, resolutions
+from hscale.terms.protocol import Curves, Term
 from hscale.theory.balls import CredibleBall, credible_ball
 from hscale.theory.contraction import ContractionStudy, contraction_study
 from hscale.theory.convolution import ConvolutionBand, convolution_band
@@ -43,20 +46,24 @@ __all__ = [
     "CosineScale",
     "CoverageStudy",
     "CredibleBall",
+    "Curves",
     "DensityFit",
     "DensityModel",
     "FourierScale",
     "GaussianPosterior",
     "GaussianPrior",
+    "Hyperparameter",
     "IntensityFit",
     "LogPosterior",
     "PoissonModel",
     "Posterior",
     "RandomFunction",
     "Raster",
+    "Response",
     "SeriesPrior",
     "SignalFit",
     "Statistic",
+    "Term",
     "Truth",
     "WaveletScale",
     "WhiteNoiseModel",

@@ -1,4 +1,4 @@
-"""Save one small fit of each kind, with its answers, for tests/test_saving.py to open for ever.
+"""Save one small fit of each kind, with its answers, for the tests to open for ever.
 
 Run `python tools/make_fixtures.py` before a release. It writes the folder of the current format
 version in tests/fixtures. Never change the folder of a version that has been released.
@@ -13,7 +13,7 @@ import numpy as np
 import shapely
 
 import hscale as hs
-from hscale.io.schema import MIGRATIONS
+from hscale.io.saving import VERSION
 
 FOLDER = Path(__file__).parents[1] / "tests" / "fixtures"
 _FEW: dict[str, Any] = {"draws": 10, "rng": 0, "progress": False}
@@ -49,7 +49,7 @@ def _signal(rng: np.random.Generator) -> Any:
     return hs.fit_signal(t, np.sin(t) + rng.normal(0, 0.1, 150), **_FEW)
 
 
-# Between them they hold every class of the schema, and a test checks that.
+# Between them they hold every record of the schema, and a test checks that.
 KINDS: dict[str, Callable[[np.random.Generator], Any]] = {
     "density_outlier": lambda rng: hs.fit_density(np.r_[rng.normal(size=200), 500], **_FEW),
     "density_heavy": lambda rng: hs.fit_density(rng.standard_t(2, 500), **_FEW),
@@ -85,7 +85,7 @@ def answers(fit: Any) -> dict[str, Any]:
 
 def main() -> None:
     """Write each fit, and beside it its answers."""
-    folder = FOLDER / f"v{len(MIGRATIONS) + 1}"
+    folder = FOLDER / f"v{VERSION}"
     folder.mkdir(parents=True, exist_ok=True)
     for name, make in KINDS.items():
         fit = make(np.random.default_rng(0))

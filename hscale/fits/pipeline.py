@@ -1,100 +1,61 @@
-"""From candidate designs to checked draws: the steps that densities and intensities share."""
+"""From candidate models to checked draws: the steps that all the fits share."""
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from hscale import checks
 from hscale.checks import Array
 from hscale.fits.options import Options
+from hscale.fits.outcome import Outcome
 from hscale.inference.candidates import Candidate
-from hscale.inference.ensemble import CHAINS, GOOD_RHAT, Pool, sample_pool
+from hscale.inference.conjugate import Conjugate
+from hscale.inference.diagnostics import troubles
+from hscale.inference.ensemble import chain_pool
+from hscale.inference.nodes import Pool, independent_pool
 from hscale.inference.search import Estimate, learn
-from hscale.priors.matern import MaternPrior
-from hscale.results.fit import Record
-from hscale.runtime import progress_bar, thread_count, thread_map
+from hscale.runtime import Mapper, progress_bar, thread_count, thread_map
 
 
-@dataclass(frozen=True, eq=False)
-class Outcome:
-    """The models that got draws, best first, with each one's coefficients as columns."""
+def run(candidates: Sequence[Candidate], options: Options, unit: float = 1.0) -> Outcome:
+    """Choose among the candidates, and draw from those that remain.
 
-    models: list[Estimate]
-    coefficients: list[Array]
-    order: Array
-    record: Record
-
-    @classmethod
-    def of(cls, candidates: list[Estimate], pool: Pool, draws: int) -> "Outcome":
-        """Keep `draws` of the pool's draws."""
-        order, stores = pool.order.T.ravel()[:draws], pool.coefficients
-        record = _record(candidates, pool, order)
-        if draws < pool.order.size:  # chains are of equal length, so a few draws are left over
-            kept = np.isin(np.arange(pool.order.size), order)
-            masks = np.split(kept, np.cumsum([store.shape[1] for store in stores[:-1]], dtype=int))
-            stores = [store.compress(mask, 1) for store, mask in zip(stores, masks, strict=True)]
-            order = np.cumsum(kept)[order] - 1
-        used = [i for i, store in enumerate(stores) if store.size]
-        return cls([candidates[i] for i in used], [stores[i] for i in used], order, record)
-
-
-def run(designs: Sequence[Candidate], options: Options) -> Outcome:
-    """Learn, sample, and sample again on a finer rule if the draws show that one is needed."""
-    threads = min(thread_count(options.threads), CHAINS) if len(designs[0].sizes) > 1 else 1
+    θ is measured in the `unit`, as far as users are concerned.
+    """
+    threads = thread_count(options.threads)
     with thread_map(threads) as each, progress_bar(options.progress, "learning") as bar:
-        candidates = learn(designs, lambda: bar.update(0))
-        size = max(len(candidate.laplace.mode.u) for candidate in candidates)
+        estimates = learn(candidates, lambda: bar.update(0))
+        size = max(len(estimate.laplace.mode.u) for estimate in estimates)
         checks.check_memory(
             size * options.draws, f"draws={options.draws} of {size} coefficients", "ask for fewer"
         )
         bar.set_description("sampling", refresh=False)
-        while True:
-            pool = sample_pool(candidates, options.draws, options.rng, each, bar)
-            coarse = [
-                i
-                for i, (candidate, c) in enumerate(zip(candidates, pool.coefficients, strict=True))
-                if c.size and not candidate.design.integrates(_some(c))
-            ]
-            if not coarse:
-                break
-            del pool
-            for i in coarse:
-                finer = candidates[i].design.finer
-                assert finer is not None
-                candidates[i] = Estimate.of(finer, lambda: bar.update(0), candidates[i])
-    if (rhat := pool.diagnostics.rhat) >= GOOD_RHAT:
-        warnings.warn(f"the chains have not converged: R-hat is {rhat:.3f}", stacklevel=4)
-    return Outcome.of(candidates, pool, options.draws)
+        pool = _checked_pool(estimates, options, each, bar)
+    for trouble in troubles(pool.diagnostics.rhat, pool.stats):
+        warnings.warn(trouble, stacklevel=4)
+    return Outcome.of(estimates, pool, options, unit)
+
+
+def _checked_pool(estimates: list[Estimate], options: Options, each: Mapper, bar: Any) -> Pool:
+    """Draw, and draw again on a finer rule if the draws show that one is needed."""
+    draw = independent_pool if isinstance(estimates[0].laplace, Conjugate) else chain_pool
+    while True:
+        pool = draw(estimates, options.draws, options.rng, each, bar)
+        coarse = [
+            i
+            for i, (estimate, c) in enumerate(zip(estimates, pool.coefficients, strict=True))
+            if c.size and not estimate.candidate.integrates(_some(c))
+        ]
+        if not coarse:
+            return pool
+        del pool
+        for i in coarse:
+            finer = estimates[i].candidate.finer
+            assert finer is not None
+            estimates[i] = Estimate.of(finer, lambda: bar.update(0), estimates[i])
 
 
 def _some(columns: Array) -> Array:
     return np.ascontiguousarray(columns[:, :: max(1, columns.shape[1] // 12)].T, float)
-
-
-def hyperparameter_draws(spectrum: MaternPrior, phi: Array) -> dict[str, Array]:
-    """sigma, length and alpha for each column of φ. With no series they are 0, 0 and 0."""
-    count, d = phi.shape[1], spectrum.d
-    if not len(phi):
-        return {"sigma": np.zeros(count), "length": np.zeros((count, d)), "alpha": np.zeros(count)}
-    alpha = np.broadcast_to(spectrum.alpha(phi), count)
-    return {"sigma": np.exp(phi[0]), "length": np.exp(phi[1 : d + 1].T), "alpha": alpha}
-
-
-def _record(candidates: list[Estimate], pool: Pool, order: Array) -> Record:
-    best = candidates[0].laplace
-    log_evidence = float(np.logaddexp.reduce([c.log_evidence for c in candidates]))
-    by_model = [
-        hyperparameter_draws(candidate.laplace.spectrum, phi)
-        for candidate, phi in zip(candidates, pool.phi, strict=True)
-    ]
-    stats = pool.stats | {k: np.concatenate([model[k] for model in by_model]) for k in by_model[0]}
-    shares = [c.shape[1] / pool.order.size for c in pool.coefficients]
-    return Record(
-        pool.diagnostics,
-        log_evidence,
-        {c.design.name: share for c, share in zip(candidates, shares, strict=True) if share},
-        best.spectrum.settings(best.phi, candidates[0].design.problem.axes),
-        {name: values[order] for name, values in stats.items()},
-    )

@@ -22,44 +22,43 @@ class Counts:
     """Integrals of exposure · intensity, for one replicate, by midpoints of small cells."""
 
     field: Field
-    terrain: StudyRegion
+    region: StudyRegion
 
-    def _edges(self, region: Window) -> list[Array]:
+    def _edges(self, within: Window) -> list[Array]:
         (part,), frame = self.field.parts, self.field.frame
-        functions = np.array([axis.basis.size * axis.warp.factor for axis in part.axes])
-        share = (region.high - region.low) / (frame.high - frame.low)
+        spans = [np.ptp(axis.evaluate(np.array([0.0, 1.0]))[0]) for axis in part.axes]
+        functions = np.round(np.multiply(spans, [axis.basis.size for axis in part.axes]), 9)
+        share = (within.high - within.low) / (frame.high - frame.low)
         counts = np.maximum((4, 3, 2)[frame.d - 1] * functions * share, _LEAST_CELLS[frame.d - 1])
-        return self.terrain.cells(counts.astype(int).tolist(), region)
+        return self.region.cells(counts.astype(int).tolist(), within)
 
     def _intensities(self, field: Field, edges: Sequence[Array]) -> Iterator[Array]:
         """The intensity in each cell, as (draws, cells), for a few draws at a time."""
         centres, frame = [(edge[1:] + edge[:-1]) / 2 for edge in edges], field.frame
         nodes = [(x - frame.centre[i]) * frame.matrix[i, i] for i, x in enumerate(centres)]
         shape, done = tuple(map(len, centres)), 0
-        columns = [
-            np.broadcast_to(c, shape).ravel() for c in self.terrain.columns(np.ix_(*centres))
-        ]
+        columns = [np.broadcast_to(c, shape).ravel() for c in self.region.columns(np.ix_(*centres))]
         design = np.array(columns)
         for theta in field.on_grid(nodes):
-            if columns and field.effects is not None:
+            if columns:
                 theta += field.effects[:, done : done + len(theta)].T @ design
             done += len(theta)
             yield exp_in_place(theta)
 
     @serial_blas
-    def within(self, region: Window) -> Array:
+    def within(self, part: Window) -> Array:
         """Draws of the expected count in a part of the window."""
-        edges = self._edges(region)
-        weights = self.terrain.effort * self.terrain.weights(edges, region).ravel()
+        edges = self._edges(part)
+        weights = self.region.effort * self.region.weights(edges, part).ravel()
         totals = [values @ weights for values in self._intensities(self.field, edges)]
         return np.concatenate(totals)[self.field.order]
 
     @serial_blas
     def in_bins(self, bins: Sequence[Array], draws: int) -> Array:
         """Expected counts in the cells of a grid over the window, as (*bins, draws)."""
-        own = self._edges(self.terrain.window)
+        own = self._edges(self.region.window)
         edges = [np.unique(np.r_[a, b]) for a, b in zip(own, bins, strict=True)]
-        weights, results = self.terrain.effort * self.terrain.weights(edges), []
+        weights, results = self.region.effort * self.region.weights(edges), []
         for values in self._intensities(self.field.thinned(draws), edges):
             masses = values.reshape(-1, *weights.shape) * weights
             for axis, (edge, coarse) in enumerate(zip(edges, bins, strict=True), 1):
@@ -70,11 +69,9 @@ class Counts:
     @serial_blas
     def patterns(self, size: int, rng: np.random.Generator) -> list[Array]:
         """Patterns, each from a draw of its own: on the bounding box, then cut to the window."""
-        window = self.terrain.window
+        window = self.region.window
         edges, box = self._edges(window), replace(window, rings=())
-        weights = (
-            self.terrain.effort * self.terrain.weights(edges, box) * (window.volumes(edges) > 0)
-        )
+        weights = self.region.effort * self.region.weights(edges, box) * (window.volumes(edges) > 0)
         patterns = []
         for column in rng.choice(self.field.order, size):
             (values,) = self._intensities(self.field.select(np.array([column])), edges)

@@ -4,13 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.linalg import blas
 
 from hscale._core.draws import add_margins
 from hscale.checks import Array, Order
 from hscale.functions.derivatives import chain_rule, combine, exp_in_place, leibniz, orders_below
 from hscale.functions.parts import Part, Terms
 from hscale.geometry.frames import Frame
-from hscale.geometry.rasters import Layer
+from hscale.terms.protocol import Columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,8 +24,8 @@ class Field:
     frame: Frame
     parts: tuple[Part, ...]
     order: Array
-    layers: tuple[Layer, ...] = ()
-    effects: Array | None = None  # (the layers' columns, draws)
+    layers: tuple[Columns, ...]  # functions beside the parts' own, such as covariates
+    effects: Array  # (the layers' columns, draws)
 
     def select(self, columns: Array) -> "Field":
         """The field of some columns, given in increasing order."""
@@ -35,7 +36,7 @@ class Field:
             if len(own):
                 coefficients = np.take(part.coefficients, own, axis=-1)
                 parts.append(Part(part.axes, coefficients, part.shift[own]))
-        effects = None if self.effects is None else self.effects[:, columns]
+        effects = self.effects[:, columns]
         return replace(self, parts=tuple(parts), order=np.arange(len(columns)), effects=effects)
 
     def averaged(self) -> "Field":
@@ -44,10 +45,8 @@ class Field:
             Part(p.axes, p.coefficients.mean(-1, float, keepdims=True), p.shift.mean(keepdims=True))
             for p in self.parts
         )
-        effects = self.effects
-        if effects is not None:
-            ends = np.cumsum([len(part.shift) for part in self.parts])
-            effects = np.column_stack([block.mean(1) for block in np.split(effects, ends[:-1], 1)])
+        ends = np.cumsum([len(part.shift) for part in self.parts])
+        effects = np.column_stack([some.mean(1) for some in np.split(self.effects, ends[:-1], 1)])
         return replace(self, parts=parts, order=np.arange(len(parts)), effects=effects)
 
     def thinned(self, count: int) -> "Field":
@@ -78,7 +77,7 @@ class Field:
             for key in theta if self.layers else ():
                 some = x[i * step : (i + 1) * step]
                 design = np.hstack([layer.design(some, key) for layer in self.layers])
-                theta[key] = theta[key] + design @ self.effects
+                theta[key] = _plus_product(theta[key], design, self.effects)
             yield _finished(theta, exponential)
 
     def along(self, y: Array, directions: Array, order: Order, exponential: bool) -> Array:
@@ -111,6 +110,13 @@ class Field:
             add_margins(block, np.ascontiguousarray(offset), part.shift * shifted, out, first)
             first += len(part.shift)
         return out
+
+
+def _plus_product(values: Array, design: Array, effects: Array) -> Array:
+    """values + design @ effects, in place if the values are contiguous."""
+    if not len(values):
+        return values
+    return blas.dgemm(1.0, effects.T, design.T, 1.0, values.T, overwrite_c=True).T
 
 
 def _finished(theta: dict[Order, Array], exponential: bool) -> Array:

@@ -10,7 +10,7 @@ from hscale.checks import Array, Order
 from hscale.functions.contraction import LatticeSeries, contract
 from hscale.pickling import without_caches
 from hscale.tensors import along_axes
-from hscale.terms.axes import Axis
+from hscale.terms.axes import AxisFunctions
 
 _GRID_BLOCK = 2**18  # values on a grid that are held at a time
 _LONG = 256  # functions beyond which one axis is evaluated by transforms, not by a table
@@ -21,7 +21,7 @@ Terms = tuple[Array, Array]  # the series, (points, draws), and the offsets, (po
 class Part:
     """The draws that share a basis: θ(y) = series(y) + the axes' offsets + shift."""
 
-    axes: tuple[Axis, ...]
+    axes: tuple[AxisFunctions, ...]
     coefficients: Array  # (*functions, draws)
     shift: Array  # (draws,)
     __getstate__ = without_caches
@@ -55,9 +55,9 @@ class Part:
     def _by_lattice(self, y: Array, orders: Sequence[Order]) -> dict[Order, Terms]:
         (axis,), draws = self.axes, len(self.shift)
         columns, offsets = axis.expand(y, max(orders)[0], self._lattice.values)
-        carrier = self.coefficients[axis.basis.size :]
+        others = self.coefficients[axis.basis.size :]
         return {
-            (k,): (columns[k][:, :draws] + columns[k][:, draws:] @ carrier, offsets[k])
+            (k,): (columns[k][:, :draws] + columns[k][:, draws:] @ others, offsets[k])
             for (k,) in orders
         }
 

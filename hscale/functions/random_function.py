@@ -15,6 +15,7 @@ from hscale.checks import Array, Order
 from hscale.data.columns import point_text, read_points
 from hscale.functions import bands
 from hscale.functions.sources import Source
+from hscale.plotting.functions import plot_function
 from hscale.runtime import progress_bar, thread_count, thread_map
 
 if TYPE_CHECKING:
@@ -172,8 +173,6 @@ class RandomFunction:
 
         In three dimensions it maps a few slices along the last axis. `style` goes to Matplotlib.
         """
-        from hscale.plotting.functions import plot_function
-
         return plot_function(self, ax, checks.probability("level", level), simultaneous, style)
 
     def _height(self, argument: str, value: Any) -> float:

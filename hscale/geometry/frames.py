@@ -56,6 +56,10 @@ class Frame:
         scaled = np.linalg.solve(self.matrix / self.matrix.diagonal(), y.T).T
         return np.clip(self.centre + scaled / self.matrix.diagonal(), self.low, self.high)
 
+    def restore_axes(self, y: Sequence[Array]) -> list[Array]:
+        """x along each axis of a grid, if the frame is not sheared."""
+        return [self.centre[i] + values / self.matrix[i, i] for i, values in enumerate(y)]
+
     def limits(self, axis: int) -> tuple[float, float]:
         """The bounds on one y. Only axes without bounds are sheared."""
         low, high = (np.array([self.low, self.high]) - self.centre)[:, axis]

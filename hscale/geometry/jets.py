@@ -35,10 +35,21 @@ class Jet(NDArrayOperatorsMixin):
         return Jet([term.sum(axis) for term in self.terms])
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        if method != "__call__" or options or ufunc not in _RULES:
+        if method != "__call__" or options or ufunc not in RULES:
             return NotImplemented
         zeros = [0.0] * (len(self.terms) - 1)
-        return Jet(_RULES[ufunc](*[x.terms if isinstance(x, Jet) else [x, *zeros] for x in inputs]))
+        return Jet(RULES[ufunc](*[x.terms if isinstance(x, Jet) else [x, *zeros] for x in inputs]))
+
+    def __array_function__(self, function: Any, _: Any, arguments: Any, options: Any) -> Any:
+        if function is not np.concatenate:
+            return NotImplemented
+        parts, *rest = arguments
+        by_order = zip(*[part.terms for part in parts], strict=True)
+        return Jet([np.concatenate(terms, *rest, **options) for terms in by_order])
+
+    def peak(self) -> Array:
+        """See `peak`."""
+        return self.terms[0].max(axis=0)
 
 
 def value(f: Any) -> Array:
@@ -53,11 +64,9 @@ def derivatives(f: Any) -> list[Array]:
     )
 
 
-def join(parts: Sequence[Any], axis: int = -1) -> Any:
-    """Concatenate."""
-    if not isinstance(parts[0], Jet):
-        return np.concatenate(parts, axis)
-    return Jet([join(terms, axis) for terms in zip(*[part.terms for part in parts], strict=True)])
+def peak(f: Any) -> Array:
+    """The largest value in each column, as a constant that keeps exponentials in range."""
+    return f.max(axis=0) if isinstance(f, np.ndarray) else f.peak()
 
 
 def compose(outer: Callable[[Array, int], Array], inner: Any) -> Any:
@@ -107,12 +116,34 @@ def _arcsinh(a: list) -> list:
     return _chain(np.arcsinh(a[0]), (1 / np.sqrt(1 + Jet(a) * Jet(a))).terms, a)
 
 
+def _sine(a: list) -> tuple[list, list]:
+    """The sine and the cosine, each of which is the other's slope."""
+    sine, cosine = [np.sin(a[0])], [np.cos(a[0])]
+    for k in range(1, len(a)):
+        sine.append(_chain(sine[0], cosine, a[: k + 1])[k])
+        cosine.append(-_chain(cosine[0], sine, a[: k + 1])[k])
+    return sine, cosine
+
+
+def _tanh(a: list) -> list:
+    lower = _tanh(a[:-1]) if a[1:] else []
+    return _chain(np.tanh(a[0]), (1 - Jet(lower) * Jet(lower)).terms if lower else [], a)
+
+
+def _power(a: list, b: list) -> list:
+    if any(np.any(term) for term in b[1:]):
+        return _exp(_multiply(b, _log(a)))
+    # A whole power's derivatives end in zeros, even at 0.
+    lower = _power(a[:-1], [np.where(b[0] == 0, 0, b[0] - 1)]) if a[1:] else []
+    return _chain(a[0] ** b[0], [b[0] * term for term in lower], a)
+
+
 def _logaddexp(a: list, b: list) -> list:
     top = np.maximum(a[0], b[0])
     return (top + np.log(np.exp(Jet(a) - top) + np.exp(Jet(b) - top))).terms
 
 
-_RULES: dict[np.ufunc, Callable[..., list]] = {
+RULES: dict[np.ufunc, Callable[..., list]] = {
     np.add: lambda a, b: [x + y for x, y in zip(a, b, strict=True)],
     np.subtract: lambda a, b: [x - y for x, y in zip(a, b, strict=True)],
     np.negative: lambda a: [-x for x in a],
@@ -123,4 +154,9 @@ _RULES: dict[np.ufunc, Callable[..., list]] = {
     np.sqrt: _sqrt,
     np.arcsinh: _arcsinh,
     np.logaddexp: _logaddexp,
+    np.sin: lambda a: _sine(a)[0],
+    np.cos: lambda a: _sine(a)[1],
+    np.tanh: _tanh,
+    np.square: lambda a: _multiply(a, a),
+    np.power: _power,
 }

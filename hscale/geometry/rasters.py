@@ -171,6 +171,11 @@ class Layer:
             [f"{self.name}[{level}]" for level in self.levels[1:]] if self.levels else [self.name]
         )
 
+    @property
+    def count(self) -> int:
+        """How many columns there are."""
+        return len(self.terms)
+
     def at(self, coordinates: Sequence[Array], values: Array | None = None) -> Array:
         """The values at coordinates that broadcast together."""
         values = self.values if values is None else values

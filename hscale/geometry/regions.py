@@ -51,15 +51,15 @@ class StudyRegion:
             replace(read_layer(f"covariates[{name!r}]", given, window, columns), name=str(name))
             for name, given in (covariates or {}).items()
         )
-        terrain = cls(window, effort, layer, layers)
+        region = cls(window, effort, layer, layers)
         if layer is not None:
-            edges = terrain.cells([1] * len(columns))
+            edges = region.cells([1] * len(columns))
             values = np.where(window.volumes(edges) > 0, layer.at(_centres(edges)), 0)
             if layer.levels or values.min() < 0 or not values.max() > 0:
                 raise ValueError(
                     "exposure must be a number that is never negative or zero throughout"
                 )
-        return replace(terrain, covariates=tuple(map(terrain._present, layers)))
+        return replace(region, covariates=tuple(map(region._present, layers)))
 
     def _present(self, layer: Layer) -> Layer:
         """The layer without the categories that the window lacks."""

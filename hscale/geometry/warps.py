@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from hscale.checks import Array
+from hscale.defaults import CLAMP_SOFTNESS
 
-_SOFTNESS = 0.02  # of a clamp, as a share of the data's range in t
-_DISTANCES = np.append(0, np.geomspace(1e-9, 1e3, 145))  # where to look for one, in such ranges
+_DISTANCES = np.append(0, np.geomspace(1e-9, 1e3, 145))  # where to look for a clamp, in ranges
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +59,7 @@ class Warp:
             if abs(at_bound - end) < 0.25 * span:
                 box.append(at_bound + side * beyond_bound * span)
                 continue
-            box.append(end + side * 6 * _SOFTNESS * span)
+            box.append(end + side * 6 * CLAMP_SOFTNESS * span)
             y = datum + side * (data[1] - data[0]) * _DISTANCES
             edge = np.interp(side * box[-1], side * self.bend(y), y)
             box[-1] = self.bend(np.array([edge]))[0]

@@ -1,24 +1,21 @@
-"""A regression's posterior, which is Gaussian given the hyperparameters."""
+"""The posterior under a Gaussian likelihood, which is Gaussian given the hyperparameters."""
 
 import math
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from hscale._core.chains import SEED_WORDS, standard_normals
 from hscale.checks import Array
 from hscale.inference import evidence
-from hscale.inference.diagnostics import Diagnostics
-from hscale.inference.ensemble import CHAINS, Pool, allocate, interleave, storage
 from hscale.inference.hessian import Deflated, Factor, Hessian
-from hscale.inference.hyperparameters import Laplace
 from hscale.inference.krylov import conjugate_gradients
+from hscale.inference.laplace import Laplace
 from hscale.inference.mode import Mode
-from hscale.inference.search import Estimate
-from hscale.likelihoods.gaussian import DenseGram, Precision, Regression
-from hscale.priors.matern import MaternPrior
+from hscale.inference.model import Model
+from hscale.likelihoods.gaussian import DenseGram, GaussianLikelihood
 from hscale.runtime import Mapper
 
 _SEARCH_HEAD = 1300
@@ -28,61 +25,49 @@ _DEFLATED = 48
 
 @dataclass(frozen=True, eq=False)
 class Conjugate(Laplace):
-    """The exact posterior at one φ, whose last entry is the log noise unless that is `known`."""
+    """The exact posterior at one φ, whose last entry is the log noise if that is unknown."""
 
-    regression: Regression
-    known: float | None
     misfit: float  # Σ weight · residual² / σ²
 
     @classmethod
-    def solve(
-        cls, regression: Regression, spectrum: MaternPrior, phi: Array, known: float | None
-    ) -> "Conjugate":
+    def at(cls, model: Model, phi: Array, near: Laplace | None = None) -> Self:
         """Solve the normal equations."""
-        noise, sd = known or math.exp(phi[-1]), spectrum.sd(phi)
-        hessian = Hessian(Precision(regression, noise), sd)
+        likelihood, sd = model.likelihood_at(phi), model.sd(phi)
+        hessian, noise = Hessian(likelihood.curvature, sd), likelihood.noise
         free = np.flatnonzero(sd)
         if len(free) <= _SEARCH_HEAD:
             factor = Factor(hessian, free)
-        elif len(regression.shape) == 1:
+        elif len(likelihood.shape) == 1:
             factor = Deflated(hessian, hessian.informed(0, 32), _DEFLATED)
         else:
             factor = Factor(hessian, hessian.informed(1e-2, _SEARCH_HEAD))
-        target = sd * regression.sums[None] / noise**2
-        tolerance = 0.01 * noise / math.sqrt(regression.squares + noise**2)  # in posterior sds
+        target = sd * likelihood.sums[None] / noise**2
+        tolerance = 0.01 * noise / math.sqrt(likelihood.squares + noise**2)  # in posterior sds
         (u,), _ = conjugate_gradients(hessian.product, factor.solve, target, tolerance)
-        fit = regression.squares / noise**2 - u @ (2 * target[0] - hessian.product(u[None])[0])
-        mode = Mode(regression, u, -regression.n * math.log(noise) - fit / 2, hessian, factor)
-        return cls(spectrum, phi, mode, regression, known, max(fit - u @ u, 0))
-
-    @property
-    def noise(self) -> float:
-        """σ."""
-        return self.known or math.exp(self.phi[-1])
+        fit = likelihood.squares / noise**2 - u @ (2 * target[0] - hessian.product(u[None])[0])
+        mode = Mode(likelihood, u, -likelihood.n * math.log(noise) - fit / 2, hessian, factor)
+        return cls(model, phi, mode, max(fit - u @ u, 0))
 
     @cached_property
     def factor(self) -> Factor:
         return self.mode.factor
 
-    def moved(self, phi: Array) -> "Conjugate":
-        return self.solve(self.regression, self.spectrum, phi, self.known)
-
     @cached_property
     def freedom(self) -> Array:
-        return 1 - (self.factor.variances if self.factor.exact else self.spread.variances)
+        return 1 - (self.factor.variances if self.factor.exact else self.inverse.variances)
 
-    @cached_property
-    def derivatives(self) -> tuple[Array, Array]:
+    def _evidence_derivatives(self) -> tuple[Array, Array]:
         from scipy.special import exprel  # here, since it would add a third to hscale's import
 
-        u, jacobian = self.mode.u, self.spectrum.jacobian(self.phi)
+        u, jacobian = self.mode.u, self.model.jacobian(self.phi)
         gradient, rows = jacobian @ (u * u - self.freedom), jacobian * u
-        if not self.known:
+        if unknown := self.model.likelihood.hyperparameters:
             rows[-1] = -u
         solved = conjugate_gradients(self.mode.hessian.product, self.factor.solve, rows, 0.03)[0]
         information = 2 * rows @ (rows - solved).T
-        if not self.known:
-            spare, misfit = max(self.regression.n - self.freedom.sum(), 1e-3), self.misfit + 1e-3
+        if unknown:
+            spare = max(self.mode.likelihood.n - self.freedom.sum(), 1e-3)
+            misfit = self.misfit + 1e-3
             gradient[-1] = misfit - spare
             information[-1] = information[:, -1] = -2 * rows @ solved[-1]
             # With this in place of 2 · misfit, a step alone in σ lands where misfit = spare.
@@ -90,15 +75,35 @@ class Conjugate(Laplace):
             information[-1, -1] = max(information[-1, -1] + secant, 0.3 * secant)
             values, vectors = np.linalg.eigh(information)
             information = (vectors * np.abs(values)) @ vectors.T
-        return self.spectrum.with_hyperprior(self.phi, gradient, information)
+        return gradient, information
 
+    def fill(self, out: Array, rng: np.random.Generator, each: Mapper, bar: Any) -> None:
+        """Write independent draws to the columns of `out`."""
+        # An exact factor, unless iterating with the search's is quicker.
+        factor, free = self.factor, np.flatnonzero(self.mode.sd)
+        fast_product = not isinstance(self.mode.likelihood.gram, DenseGram)
+        iterate = fast_product and (isinstance(factor, Deflated) or len(free) > _DRAWING_HEAD)
+        if not (factor.exact or iterate):
+            factor = Factor(self.mode.hessian, free)
+        step = max(4, 2**17 // len(out))
+        parts = [out[:, i : i + step] for i in range(0, out.shape[1], step)]
+        seeds = rng.integers(2**64, size=(len(parts), SEED_WORDS), dtype=np.uint64)
+        for done in each(partial(_draw, self.mode, factor), zip(parts, seeds, strict=True)):
+            bar.update(done)
 
-def _drawing_factor(node: Laplace) -> Factor:
-    """An exact factor, unless iterating with the search's is quicker."""
-    factor, free = node.factor, np.flatnonzero(node.mode.sd)
-    fast_product = not isinstance(node.mode.likelihood.gram, DenseGram)
-    iterate = fast_product and (isinstance(factor, Deflated) or len(free) > _DRAWING_HEAD)
-    return factor if factor.exact or iterate else Factor(node.mode.hessian, free)
+    def stretches(self, centre: Laplace, count: int, rng: np.random.Generator) -> Array:
+        """Factors on all the standard deviations at once, the noise's too, one for each draw.
+
+        Such a factor leaves the posterior mean alone, and stretches a draw about it. So in this
+        direction φ need not keep to its nodes, and every draw gets a noise level of its own.
+        """
+        if not self.model.likelihood.hyperparameters:
+            return np.ones(count)
+        along = np.array([h.is_sd for h in centre.model.hyperparameters], float)
+        pull = centre.derivatives[1] @ along
+        precision = max(pull @ along, centre.model.spread.max() ** -2)
+        shift = pull @ (self.phi - centre.phi) / precision if self.model is centre.model else 0
+        return np.exp(rng.standard_normal(count) / math.sqrt(precision) - shift)
 
 
 def _draw(mode: Mode, factor: Factor, task: tuple[Array, Array]) -> int:
@@ -110,25 +115,7 @@ def _draw(mode: Mode, factor: Factor, task: tuple[Array, Array]) -> int:
     return len(noise)
 
 
-def conjugate_pool(
-    learned: Estimate, draws: int, rng: np.random.Generator, each: Mapper, bar: Any
-) -> Pool:
-    """Independent draws at the nodes around the most probable φ."""
-    nodes, weights = learned.nodes(lambda: bar.update(0))
-    counts = CHAINS * allocate(math.ceil(draws / CHAINS), weights)
-    size, starts = len(learned.laplace.mode.u), np.cumsum(counts) - counts
-    store, step = storage(size, counts.sum()), max(4, 2**17 // size)
-    bar.total = bar.n + int(counts.sum())
-    for node, start, count in zip(nodes, starts, counts, strict=True):
-        factor = _drawing_factor(node) if count else node.factor
-        parts = [
-            store[:, i : min(i + step, start + count)] for i in range(start, start + count, step)
-        ]
-        seeds = rng.integers(2**64, size=(len(parts), SEED_WORDS), dtype=np.uint64)
-        for done in each(partial(_draw, node.mode, factor), zip(parts, seeds, strict=True)):
-            bar.update(done)
-    blocks = [
-        a + np.arange(n).reshape(CHAINS, -1) for a, n in zip(starts, counts, strict=True) if n
-    ]
-    phi = np.repeat([node.phi for node in nodes], counts, axis=0).T
-    return Pool([store], [phi], interleave(blocks), {}, Diagnostics.of_independent(draws))
+def approximate(model: Model, phi: Array, near: Laplace | None = None) -> Laplace:
+    """The Laplace approximation at φ, which is exact if the likelihood is Gaussian."""
+    kind = Conjugate if isinstance(model.likelihood, GaussianLikelihood) else Laplace
+    return kind.at(model, phi, near)

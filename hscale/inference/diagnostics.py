@@ -6,6 +6,7 @@ import numpy as np
 
 from hscale._core.draws import rank_scores
 from hscale.checks import Array
+from hscale.defaults import GOOD_RHAT, RARE_DIVERGENCES
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,19 @@ class Diagnostics:
         """For an even selection of the draws, if correlation falls off geometrically."""
         correlation = max((total - self.ess) / (total + self.ess), 0) ** (total / kept)
         return replace(self, ess=min(self.ess, kept * (1 - correlation) / (1 + correlation)))
+
+
+def troubles(rhat: float, stats: dict[str, Array]) -> list[str]:
+    """What a user should be warned of, given R-hat and the sampler's report on the draws."""
+    found, lost = [], np.mean(stats.get("diverging", 0))
+    if rhat >= GOOD_RHAT:
+        found.append(f"the chains have not converged: R-hat is {rhat:.3f}")
+    if lost > RARE_DIVERGENCES:
+        found.append(
+            f"{lost:.1%} of the trajectories diverged, so the chains may have missed part of the "
+            "posterior"
+        )
+    return found
 
 
 def rhat_and_ess(values: Array) -> tuple[Array, Array]:

@@ -14,7 +14,7 @@ LARGEST_HEAD = 4096
 
 
 class Hessian:
-    """H = I + sd F sd, where F is the `Curvature` of points or the `Precision` of a regression."""
+    """H = I + sd F sd, where F is a likelihood's `Curvature`."""
 
     def __init__(self, curvature: Any, sd: Array) -> None:
         self.curvature, self.sd = curvature, sd
@@ -101,9 +101,8 @@ class Factor:
         rows[:, self.head] = rows[:, self.head] @ (self.triangle if transposed else self.triangle.T)
         return rows if transposed else rows * self.scaling
 
-    def root(self) -> partial[Root]:
+    def root(self, batched: bool) -> partial[Root]:
         """sd W for the sampler, still open to a correction of low rank."""
-        batched = len(self.hessian.curvature.quadrature.axes) == 1
         return partial(Root, self.hessian.sd * self.scaling, batched, self.head, self.triangle)
 
 

@@ -1,4 +1,4 @@
-"""The posterior mode, by damped Newton steps. The posterior is strongly log-concave."""
+"""The posterior mode, by damped Newton steps. Their curvature is the Fisher information."""
 
 import math
 from dataclasses import dataclass
@@ -10,7 +10,8 @@ import numpy as np
 from hscale.checks import Array
 from hscale.inference.hessian import Factor, Hessian
 from hscale.inference.krylov import conjugate_gradients
-from hscale.likelihoods.points import FEW, Curvature, Likelihood
+from hscale.likelihoods.nodal import FEW, NodalCurvature
+from hscale.likelihoods.protocol import NodalLikelihood
 
 _MOST_STEPS = 500
 _SLOW = 60  # steps after which ill-conditioning is taken to have magnified the rounding
@@ -20,7 +21,7 @@ _SLOW = 60  # steps after which ill-conditioning is taken to have magnified the 
 class Mode:
     """The mode u, the log posterior there, its Hessian, and a factor of a recent Hessian."""
 
-    likelihood: Any  # a Likelihood of points, or a Regression
+    likelihood: Any
     u: Array
     log_posterior: float
     hessian: Hessian
@@ -37,13 +38,13 @@ class Mode:
         return self.u * self.sd
 
 
-def cheap_head(likelihood: Likelihood, uses: int = 1) -> int:
+def cheap_head(likelihood: NodalLikelihood, uses: int = 1) -> int:
     """The size of a dense head whose `uses` cost about a gradient, or that fills the cache."""
     return min(int(math.sqrt((25 * likelihood.quadrature.grid.node_count + 3000) / uses)), 2000)
 
 
 def find_mode(
-    likelihood: Likelihood,
+    likelihood: NodalLikelihood,
     sd: Array,
     near: Mode | None = None,
     tolerance: float = 1e-14,
@@ -58,7 +59,7 @@ def find_mode(
     value, decrement = curvature.value - u @ u / 2, math.inf
     for count in range(_MOST_STEPS):
         hessian, gradient = Hessian(curvature, sd), sd * curvature.gradient - u
-        if len(sd) <= FEW:
+        if len(free) <= FEW:
             factor = Factor(hessian, free)
             step, stale = factor.solve(gradient[None])[0], False
         else:
@@ -96,7 +97,20 @@ def find_mode(
     )
 
 
-def _start(likelihood: Likelihood, sd: Array, near: Mode | None) -> tuple[Array, Curvature]:
+def rule_error_near(mode: Mode, factor: Factor, finer: NodalLikelihood) -> float:
+    """The likelihood's `rule_error` before there are draws.
+
+    Whole Laplace draws overshoot where there are no data, so these are a quarter the size, and the
+    error is scaled back up.
+    """
+    noise = np.random.default_rng(0).standard_normal((8, len(mode.u)))
+    rows = (mode.u + factor.whiten(noise) / 4) * mode.sd
+    return 4 * mode.likelihood.rule_error(finer, rows)
+
+
+def _start(
+    likelihood: NodalLikelihood, sd: Array, near: Mode | None
+) -> tuple[Array, NodalCurvature]:
     """u and the expansion there: at the nearby mode, unless a constant θ is more probable."""
 
     def whitened(c: Array) -> Array:

@@ -45,14 +45,14 @@ def preconditioner(mode: Mode, kind: str = "auto") -> Preconditioner:
         raise ValueError('preconditioner="symbol" needs a cosine or Fourier scale')
     exact = mode.factor.exact and mode.factor.hessian is hessian
     if (exact and kind != "symbol") or not mode.sd.any():
-        return Preconditioner("dense", hessian, mode.factor.root())
+        return Preconditioner("dense", hessian, mode.factor.root(likelihood.batched))
     effects = np.eye(len(quadrature.covariates), quadrature.size, quadrature.modes)
     cheap = cheap_head(likelihood, 2)  # a chain applies R and Rᵀ for each gradient
     needed = int(np.count_nonzero(hessian.information > 2))
     if kind == "symbol" or (kind == "auto" and quadrature.harmonic and needed > max(cheap, 600)):
         # The symbol knows nothing of a density's normalisation, which acts along the mean map.
         missed = np.vstack([effects, hessian.curvature.mean]) if likelihood.normalised else effects
-        root = _with_functionals(hessian, symbol_root(hessian), missed)
+        root = _with_functionals(hessian, symbol_root(hessian, likelihood.batched), missed)
         low, high = _spectrum(hessian, root())
         if low < 0.3:
             root = _with_inner_head(hessian, root, hessian.informed(0, cheap // 2))
@@ -60,7 +60,7 @@ def preconditioner(mode: Mode, kind: str = "auto") -> Preconditioner:
         if low > 1e-3 * high:  # nothing guarantees that the symbol is invertible
             return Preconditioner("symbol", hessian, root)
     size = min(hessian.count_informed(0.02), max(cheap, needed), LARGEST_HEAD)
-    root = Factor(hessian, hessian.informed(0, size)).root()
+    root = Factor(hessian, hessian.informed(0, size)).root(likelihood.batched)
     return Preconditioner("dense", hessian, _with_functionals(hessian, root, effects))
 
 

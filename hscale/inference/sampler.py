@@ -10,12 +10,12 @@ import numpy as np
 from hscale._core import chains as core
 from hscale._core.roots import Root
 from hscale.checks import Array
+from hscale.defaults import ACCEPTANCE
 from hscale.inference.mode import Mode
 from hscale.runtime import Mapper
 
 DIVERGENCE = 1000  # an error in the Hamiltonian beyond which a trajectory counts as lost
 _QUARTER_TURN = math.pi / 2  # a trajectory of this length forgets a Gaussian state altogether
-_TARGET = 0.82  # acceptance rate, near the least cost of an independent draw
 _MOST_STEPS = 256
 _CALL_SECONDS = 0.1  # between looks at Ctrl-C and the progress bar
 
@@ -42,23 +42,9 @@ class Sampler:
         self._seconds_per_step = 1e-8 * likelihood.quadrature.grid.node_count * chains
         precision = np.divide(1, sd**2, out=np.zeros_like(sd), where=sd > 0)
         seeds = rng.integers(2**64, size=(chains, core.SEED_WORDS), dtype=np.uint64)
-        batch = core.lanes if len(likelihood.quadrature.axes) == 1 else 1
-        self._groups = [
-            (
-                slice(first, first + batch),
-                core.FamilyChains(
-                    likelihood.quadrature.plan,
-                    likelihood.normalised,
-                    likelihood.n,
-                    likelihood.sums,
-                    root,
-                    mode.c,
-                    precision,
-                    seeds[first : first + batch],
-                ),
-            )
-            for first in range(0, chains, batch)
-        ]
+        batch = core.lanes if likelihood.batched else 1
+        parts = [slice(first, first + batch) for first in range(0, chains, batch)]
+        self._groups = [(p, likelihood.chains(root, mode.c, precision, seeds[p])) for p in parts]
 
     @property
     def groups(self) -> int:
@@ -74,7 +60,9 @@ class Sampler:
             rate = min(max(self._acceptance(min(length, most - spent), each, tick), 0.02), 0.995)
             spent += length
             # The error in the Hamiltonian is about N(μ, 2μ), with μ proportional to the kick⁴.
-            change = math.sqrt(NormalDist().inv_cdf(_TARGET / 2) / NormalDist().inv_cdf(rate / 2))
+            change = math.sqrt(
+                NormalDist().inv_cdf(ACCEPTANCE / 2) / NormalDist().inv_cdf(rate / 2)
+            )
             wanted = 2 * math.atan(math.tan(self._angle / 2) * min(max(change, 0.4), 2.5))
             settled = settled + 1 if wanted > 0.6 * self.step_size else 0
             ratio = min(wanted / self.step_size, 1.5)
@@ -84,7 +72,7 @@ class Sampler:
     def warm_up_like(self, other: "Sampler", each: Mapper, tick: Callable[[int], object]) -> None:
         """Start from the step size of a similar posterior, and tune afresh only if it fails."""
         self.step_size = other.step_size
-        if self._acceptance(8, each, tick) < _TARGET - 0.15:
+        if self._acceptance(8, each, tick) < ACCEPTANCE - 0.15:
             self.warm_up(None, each, tick)
 
     def _acceptance(self, count: int, each: Mapper, tick: Callable[[int], object]) -> float:
@@ -153,7 +141,7 @@ class Sampler:
                 state.run(steps[part], angles[part], reports[chains, part], kept, thin, part.start)
 
             began = time.perf_counter()
-            list(each(advance, self._groups))
+            list((each if self.groups > 1 else map)(advance, self._groups))
             self._seconds_per_step = (time.perf_counter() - began + 1e-6) / steps[first:last].sum()
             tick(self.chains * (last // thin - first // thin))
             first = last

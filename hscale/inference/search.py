@@ -7,93 +7,91 @@ from functools import cached_property
 
 import numpy as np
 
+from hscale import defaults
 from hscale.checks import Array
-from hscale.inference.candidates import QUADRATURE_NATS, REFINEMENT, Candidate
-from hscale.inference.hyperparameters import Laplace, climb, log_volume, surround
-from hscale.inference.quadrature_check import laplace_error
+from hscale.inference.candidates import Candidate
+from hscale.inference.climb import climb, log_volume, surround
+from hscale.inference.conjugate import approximate
+from hscale.inference.laplace import Laplace
+from hscale.inference.mode import rule_error_near
 
-_UNINFORMED = (0.03, 0.4, 0.5)  # ρ sd² at the top frequency of a large enough basis, by dimension
-_MOST_GENERATIONS = 10
-_MOST_WAVES = 3
-_CONTENDER = 4  # nats behind the best candidate at which another is dropped
+Tick = Callable[[], object]
 
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
-    """A design at the best hyperparameters found so far, and the `successor` that it calls for."""
+    """A candidate at the best hyperparameters found so far, and the `successor` it calls for."""
 
-    design: Candidate
+    candidate: Candidate
     laplace: Laplace
     successor: Candidate | None
 
     @classmethod
     def of(
         cls,
-        design: Candidate,
-        tick: Callable[[], object],
+        candidate: Candidate,
+        tick: Tick,
         previous: "Estimate | None" = None,
         hopeless: float = -math.inf,
     ) -> "Estimate":
-        """Learn, starting from what a `previous` version of the design found.
+        """Learn, starting from what a `previous` version of the candidate found.
 
         The climb stops early if it cannot reach the log evidence `hopeless`, or if it outgrows the
-        design: on too small a basis or too coarse a rule, the evidence is not to be trusted.
+        candidate: on too small a basis or too coarse a rule, the evidence is not to be trusted.
         """
-        problem, limits = design.problem, design.problem.spectrum.limits
-        phi = design.first_guess if previous is None else previous.laplace.phi
-        near = previous.laplace if previous and design.coarser is previous.design else None
-        start = design.approximate(np.clip(phi, *limits), near)
+        model = candidate.model
+        phi = model.phi({**candidate.guess, **(previous.laplace.named if previous else {})})
+        near = previous.laplace if previous and candidate.coarser is previous.candidate else None
+        start = approximate(model, phi, near)
         for point, gain in climb(start, tick):
-            if point.value + problem.constant + 8 * gain + 3 < hopeless:
-                return cls(design, point, None)
-            if gain > 1 and point is not start and (better := _successor(design, point, False)):
-                return cls(design, point, better)
-        behind = hopeless - point.value - problem.constant
+            if point.value + model.constant + 8 * gain + 3 < hopeless:
+                return cls(candidate, point, None)
+            if gain > 1 and point is not start and (better := _successor(candidate, point, False)):
+                return cls(candidate, point, better)
+        behind = hopeless - point.value - model.constant
         if behind > point.freedom.sum():
-            return cls(design, point, None)
+            return cls(candidate, point, None)
         # A larger basis may add to the evidence, but a finer rule only takes away.
-        return cls(design, point, (_resized if behind > 1 else _successor)(design, point, True))
+        successor = (_resized if behind > 1 else _successor)(candidate, point, True)
+        return cls(candidate, point, successor)
 
     @cached_property
-    def _cases(self) -> list[tuple[Laplace, float]]:
-        """The mode with a series and, if it is a contender, without, with their log evidences."""
-        laplace, spectrum = self.laplace, self.laplace.spectrum
-        present = laplace.value + log_volume(laplace)
-        if not (len(laplace.phi) and spectrum.absent):
-            return [(laplace, present)]
-        cases = [(laplace, present + math.log1p(-spectrum.absent))]
-        u, freedom = laplace.mode.u[spectrum.series], laplace.freedom[spectrum.series]
+    def log_evidence_with_series(self) -> float:
+        """Of the user's data, given that all the terms are there."""
+        return self.laplace.value + log_volume(self.laplace) + self.candidate.model.constant
+
+    @cached_property
+    def cases(self) -> list[tuple[Laplace, float]]:
+        """The mode with the series and any contenders without, each with log(prior × evidence)."""
+        laplace, model = self.laplace, self.laplace.model
+        absent = sum(probability for probability, _ in model.without_series)
+        cases = [(laplace, self.log_evidence_with_series + math.log1p(-absent))]
+        if model.predictor.series is None or not absent:
+            return cases
+        series = model.predictor.slots(model.predictor.series)
+        u, freedom = laplace.mode.u[series], laplace.freedom[series]
         # Other effects might stand in for a series, but otherwise large z-scores prove it.
         proven = u**2 @ (1 / (1 - freedom + 1e-12)) > 40 + 4 * freedom.sum()
-        if freedom.sum() < 25 and (len(spectrum.alternatives) > 1 or not proven):
-            phi, own = laplace.phi.copy(), slice(spectrum.series_parameters)
-            phi[own] = spectrum.mean[own]
-            phi[0] = spectrum.limits[0, 0]
-            # Its evidence has no hyperprior on the series, and integrates over the noise alone.
-            noise = (laplace.derivatives[1].diagonal() * spectrum.spread**2)[own.stop :]
-            penalty = ((phi[0] - spectrum.mean[0]) / spectrum.spread[0]) ** 2 - np.log(noise).sum()
-            # The simplest alternative has half of the prior probability, and the rest share half.
-            count = len(spectrum.alternatives)
-            shares = [0.5] + [0.5 / (count - 1)] * (count - 1) if count > 1 else [1]
-            for effects, share in zip(spectrum.alternatives, shares, strict=True):
-                bare = replace(laplace, spectrum=spectrum.with_effects(effects)).moved(phi)
-                cases.append((bare, bare.value + penalty / 2 + math.log(share * spectrum.absent)))
+        if freedom.sum() < 25 and (len(model.without_series) > 1 or not proven):
+            widths = model.named(-np.log(laplace.derivatives[1].diagonal() * model.spread**2) / 2)
+            for probability, terms in model.without_series:
+                simpler = model.with_terms(terms)
+                point = approximate(simpler, simpler.phi(laplace.named), laplace)
+                volume = sum(widths[key] for key in point.named)
+                cases.append((point, point.value + volume + model.constant + math.log(probability)))
         return cases
 
     @cached_property
     def log_evidence(self) -> float:
         """Of the user's data, with the hyperparameters integrated out."""
-        evidence = np.logaddexp.reduce([evidence for _, evidence in self._cases])
-        return float(evidence + self.design.problem.constant)
+        return float(np.logaddexp.reduce([evidence for _, evidence in self.cases]))
 
-    def nodes(self, tick: Callable[[], object]) -> tuple[list[Laplace], Array]:
+    def nodes(self, tick: Tick) -> tuple[list[Laplace], Array]:
         """Values of φ that stand for its posterior, and their weights."""
         # With many degrees of freedom, φ's posterior is narrow and all but Gaussian.
-        weigh = self.laplace.freedom.sum() < 200
-        nodes, weights = surround(self.laplace, tick, weigh)
-        evidence = np.array([evidence for _, evidence in self._cases])
-        present, *absent = np.exp(evidence - np.logaddexp.reduce(evidence))
-        return nodes + [point for point, _ in self._cases[1:]], np.append(present * weights, absent)
+        nodes, weights = surround(self.laplace, tick, weigh=self.laplace.freedom.sum() < 200)
+        present, *absent = np.exp([evidence - self.log_evidence for _, evidence in self.cases])
+        return nodes + [point for point, _ in self.cases[1:]], np.append(present * weights, absent)
 
     @property
     def prospect(self) -> float:
@@ -102,80 +100,78 @@ class Estimate:
         return 4 * gradient @ np.linalg.solve(information, gradient) + self.laplace.freedom.sum()
 
 
-def _resized(design: Candidate, laplace: Laplace, final: bool) -> Candidate | None:
-    """A design with a better truncation. Until `final`, only gross faults count."""
-    d, spectrum = len(design.sizes), laplace.spectrum
-    if not len(laplace.phi) or design.generation >= _MOST_GENERATIONS:
+def _resized(candidate: Candidate, laplace: Laplace, final: bool) -> Candidate | None:
+    """A candidate with a better truncation. Until `final`, only gross faults count."""
+    if not laplace.model.predictor.series or candidate.generation >= defaults.MOST_GENERATIONS:
         return None
-    variance = _UNINFORMED[d - 1] / laplace.mode.hessian.curvature.typical_rate
-    wanted = spectrum.reach(laplace.phi, variance) / spectrum.tops
+    d, matern, values = len(candidate.sizes), candidate.matern, laplace.series_values
+    variance = defaults.UNINFORMED[d - 1] / laplace.mode.hessian.curvature.typical_rate
+    wanted, lengths = matern.reach(values, variance) / matern.tops, values[1 : d + 1]
     # A length that rests on its floor would be shorter on a larger basis.
-    resting = laplace.phi[1 : d + 1] < spectrum.limits[0, 1 : d + 1] + 0.05
+    resting = np.log(lengths) < [length.limits[0] + 0.05 for length in matern.lengths]
     wanted = np.where(resting, np.maximum(wanted, 2), wanted)
     if not final and wanted.max() < 2:
         return None
-    shrink = final and d > 1 and design.generation < 4
-    resized = design.resized(wanted, np.exp(laplace.phi[1 : d + 1]), shrink)
-    if resized is design:
+    resized = candidate.resized(wanted, lengths, final and d > 1 and candidate.generation < 4)
+    if resized is candidate:
         return None
     # Nodes grow with the basis, so a rule that has been refined can go back a level.
-    back = REFINEMENT[d - 1] if d > 1 and math.prod(resized.sizes) > math.prod(design.sizes) else 1
-    fineness = max(design.fineness / back, 1)
-    return replace(resized, generation=design.generation + 1, coarser=None, fineness=fineness)
+    grown = d > 1 and math.prod(resized.sizes) > math.prod(candidate.sizes)
+    fineness = max(candidate.fineness / (defaults.REFINEMENT[d - 1] if grown else 1), 1)
+    return replace(resized, generation=candidate.generation + 1, coarser=None, fineness=fineness)
 
 
-def _refined(design: Candidate, laplace: Laplace, final: bool) -> Candidate | None:
+def _refined(candidate: Candidate, laplace: Laplace, final: bool) -> Candidate | None:
     """The same with a finer rule, if it needs one."""
-    if design.finer is None:
+    if (finer := candidate.finer) is None:
         return None
-    error = laplace_error(laplace.mode, laplace.factor, design.finer.problem.likelihood)
-    allowed = QUADRATURE_NATS[len(design.sizes) - 1] * (1 if final else 5)
-    return design.finer if error > allowed else None
+    error = rule_error_near(laplace.mode, laplace.factor, finer.model.likelihood_at(laplace.phi))
+    allowed = defaults.QUADRATURE_NATS[len(candidate.sizes) - 1] * (1 if final else 5)
+    return finer if error > allowed else None
 
 
-def _successor(design: Candidate, laplace: Laplace, final: bool) -> Candidate | None:
-    """A design with a better truncation or rule."""
-    if design.generation >= _MOST_GENERATIONS:
+def _successor(candidate: Candidate, laplace: Laplace, final: bool) -> Candidate | None:
+    """A candidate with a better truncation or rule."""
+    if candidate.generation >= defaults.MOST_GENERATIONS:
         return None
     steps = [_resized]
-    if len(laplace.phi) and laplace.phi[0] > 1:
+    if laplace.named.get("amplitude", 0) > 1:
         # θ may be spiking between the nodes, and then a larger basis would only make it worse.
         steps.insert(0, _refined)
-    elif final or len(design.sizes) > 1:  # in one dimension the rule is seldom grossly wrong
+    elif final or len(candidate.sizes) > 1:  # in one dimension the rule is seldom grossly wrong
         steps.append(_refined)
     for step in steps:
-        if better := step(design, laplace, final):
+        if better := step(candidate, laplace, final):
             return better
-    return design.revised(laplace) if final else None
+    return candidate.revised(laplace) if final else None
 
 
-def _cut(design: Candidate, leader: Estimate | None) -> float:
-    """The log evidence below which a design is dropped."""
-    if leader is None or design.misses_detail(leader):
+def _cut(candidate: Candidate, leader: Estimate | None) -> float:
+    """The log evidence below which a candidate is dropped."""
+    if leader is None or candidate.misses_detail(leader):
         return -math.inf
-    return leader.log_evidence - _CONTENDER
+    return leader.log_evidence - defaults.CONTENDER
 
 
-def _pursued(
-    design: Candidate, leader: Estimate | None, tick: Callable[[], object]
-) -> Estimate | None:
-    """The design refined until it passes its checks, unless it falls behind a `leader`."""
-    candidate = Estimate.of(design, tick, hopeless=_cut(design, leader))
-    while (successor := candidate.successor) is not None:
-        if candidate.log_evidence + candidate.prospect < _cut(candidate.design, leader):
+def _pursued(candidate: Candidate, leader: Estimate | None, tick: Tick) -> Estimate | None:
+    """The candidate refined until it passes its checks, unless it falls behind a `leader`."""
+    estimate = Estimate.of(candidate, tick, hopeless=_cut(candidate, leader))
+    while (successor := estimate.successor) is not None:
+        cut = _cut(estimate.candidate, leader)
+        if cut > -math.inf and estimate.log_evidence + estimate.prospect < cut:
             return None
-        candidate = Estimate.of(successor, tick, candidate, _cut(successor, leader))
-    return candidate
+        estimate = Estimate.of(successor, tick, estimate, _cut(successor, leader))
+    return estimate
 
 
-def _with_missed_waves(best: Estimate, tick: Callable[[], object]) -> Estimate:
+def _with_missed_waves(best: Estimate, tick: Tick) -> Estimate:
     """Learn again from any faster wave that was taken for noise."""
-    for _ in range(_MOST_WAVES):
-        design, laplace = best.design, best.laplace
-        if (index := design.missed_wave(laplace)) is None:
+    for _ in range(defaults.MOST_WAVES):
+        candidate, laplace = best.candidate, best.laplace
+        if (index := candidate.missed_wave(laplace)) is None:
             break
-        top = laplace.spectrum.tops * np.maximum(index / np.array(design.sizes), 1 / 4)
-        start = replace(design.reaching(top, laplace), generation=0, fineness=1, coarser=None)
+        top = candidate.matern.tops * np.maximum(index / np.array(candidate.sizes), 1 / 4)
+        start = replace(candidate.reaching(top, laplace), generation=0, fineness=1, coarser=None)
         other = _pursued(start, None, tick)
         if other is None or other.log_evidence < best.log_evidence + 1:
             break
@@ -183,17 +179,17 @@ def _with_missed_waves(best: Estimate, tick: Callable[[], object]) -> Estimate:
     return best
 
 
-def learn(designs: Sequence[Candidate], tick: Callable[[], object]) -> list[Estimate]:
+def learn(candidates: Sequence[Candidate], tick: Tick) -> list[Estimate]:
     """The candidates that the data favour, best first, each refined until it passes its checks."""
-    learned: list[Estimate] = []
-    for design in designs:
-        leader = max(learned, key=lambda other: other.log_evidence, default=None)
-        if leader and design.outclassed(leader) and not design.misses_detail(leader):
+    found: list[Estimate] = []
+    for candidate in candidates:
+        leader = max(found, key=lambda other: other.log_evidence, default=None)
+        if leader and candidate.outclassed(leader) and not candidate.misses_detail(leader):
             continue
-        if candidate := _pursued(design, leader, tick):
-            learned.append(candidate)
-    if with_series := [candidate for candidate in learned if len(candidate.laplace.phi)]:
-        best = max(with_series, key=lambda candidate: candidate.log_evidence)
-        learned[learned.index(best)] = _with_missed_waves(best, tick)
-    learned.sort(key=lambda candidate: -candidate.log_evidence)
-    return [c for c in learned if c.log_evidence > learned[0].log_evidence - _CONTENDER]
+        if estimate := _pursued(candidate, leader, tick):
+            found.append(estimate)
+    if with_series := [estimate for estimate in found if estimate.laplace.model.predictor.series]:
+        best = max(with_series, key=lambda estimate: estimate.log_evidence)
+        found[found.index(best)] = _with_missed_waves(best, tick)
+    found.sort(key=lambda estimate: -estimate.log_evidence)
+    return [e for e in found if e.log_evidence > found[0].log_evidence - defaults.CONTENDER]

@@ -20,7 +20,7 @@ _MOST_TERMS = 6
 _NEGLIGIBLE = 0.15  # ρ sd² below which a coefficient is left to the diagonal
 
 
-def symbol_root(hessian: Hessian) -> partial[Root]:
+def symbol_root(hessian: Hessian, batched: bool) -> partial[Root]:
     """The preconditioner, still open to a correction of low rank."""
     from scipy.ndimage import gaussian_filter
 
@@ -47,7 +47,7 @@ def symbol_root(hessian: Hessian) -> partial[Root]:
     diagonal = sd * (1 + hessian.information) ** -0.5
     diagonal[head] = sd[head] * (1 + mean_rate * variance) ** -0.5
     symbol = grid, gains, fields / grid.node_count
-    return partial(Root, diagonal, len(axes) == 1, head, symbol=symbol)
+    return partial(Root, diagonal, batched, head, symbol=symbol)
 
 
 def _separate(rate: Array, variance: Array, mean_rate: float) -> tuple[Array, Array]:

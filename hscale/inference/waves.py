@@ -9,13 +9,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from hscale.checks import Array
-from hscale.likelihoods.points import Curvature
+from hscale.defaults import WAVE_PROMINENCE
+from hscale.likelihoods.points import PointCurvature
 from hscale.quadrature.measures import Atoms, Gridded, Measure
 from hscale.scales import CosineScale
 from hscale.terms.axes import Axis
 
 _REACH = (2048, 256, 48)  # the most cosines on each axis, in 1, 2 and 3 dimensions
-_PROMINENCE = 15  # of a wave's square over the median of its neighbours' on either side
 
 
 def strongest(squares: Array) -> Array | None:
@@ -26,7 +26,7 @@ def strongest(squares: Array) -> Array | None:
 
 
 def missed_wave(
-    axes: Sequence[Axis], data: Measure, weight: float, fit: Curvature, limits: Array
+    axes: Sequence[Axis], data: Measure, weight: float, fit: PointCurvature, limits: Array
 ) -> Array | None:
     """The index of a cosine, within `limits`, along which `weight` × data plainly exceed a fit."""
     sizes = [axis.basis.size for axis in axes]
@@ -43,7 +43,8 @@ def missed_wave(
     # Edges and clusters raise a whole band of frequencies, whereas a cycle stands alone.
     below = squares[tuple(slice(k // 2, k + 1) for k in index)]
     above = squares[tuple(slice(k, 3 * k // 2 + 16) for k in index)]
-    return index if squares.max() > _PROMINENCE * max(np.median(below), np.median(above)) else None
+    around = max(np.median(below), np.median(above))
+    return index if squares.max() > WAVE_PROMINENCE * around else None
 
 
 def _cosine_sums(measure: Measure, count: int) -> Array:

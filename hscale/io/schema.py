@@ -1,11 +1,12 @@
-"""What a saved fit holds. Files outlive releases, so every name here is a promise.
+"""What a saved fit holds. Files outlive releases, so every stored name here is a promise.
 
-Each entry gives a stored name, its dataclass, and all of its fields as `name[:shape[:numbers]]`.
-Types come from the dataclass' annotations.
+Each entry gives a kind of record, the dataclass that it is read into, and all of its fields as
+`name[=attribute][:shape[:numbers]]`. Types come from the dataclass' annotations. A record names its
+kind only where there is a choice.
 
 shape
     Sizes of the nested tuples and then of the array's axes. `d` and `draws` are the same throughout
-    a file, and any other word throughout one object. `*` is any size, and `...` any further axes.
+    a file, and any other word throughout one record. `*` is any size, and `...` any further axes.
 numbers
     "finite" by default; "extended" allows infinities; or "int", "bool" or "any".
 
@@ -19,67 +20,63 @@ from hscale.data.columns import Column
 from hscale.functions.fields import Field
 from hscale.functions.parts import Part
 from hscale.functions.sources import View
+from hscale.geometry.formulas import Formula, Step
 from hscale.geometry.frames import Frame
 from hscale.geometry.rasters import Layer
 from hscale.geometry.regions import StudyRegion
-from hscale.geometry.warps import Warp
 from hscale.geometry.windows import Window
 from hscale.inference.diagnostics import Diagnostics
+from hscale.inference.report import Report
+from hscale.io import version1
 from hscale.priors.matern import PriorSettings
-from hscale.results.density import DensityFit
-from hscale.results.fit import Record
-from hscale.results.intensity import IntensityFit
-from hscale.results.signal import SignalFit
 from hscale.scales.cosine import CosineBasis
 from hscale.scales.fourier import FourierBasis
 from hscale.scales.wavelet import WaveletBasis
-from hscale.terms.axes import Axis, BaseDensity, Outliers
-from hscale.terms.families import Exponential, Johnson, NormalMixture, Pareto, Power, Trend
+from hscale.terms.axes import Axis, StoredAxis
+from hscale.terms.protocol import Curves
 
 SHARED_SIZES = ("d", "draws")
-_FIT = "field view record count threads progress missing"
+_FIT = "function=field view report count threads progress missing"
 
-CLASSES: dict[str, tuple[type, str]] = {
-    "DensityFit": (DensityFit, f"{_FIT} panels:*,d,* effective_count histogram:2,*"),
-    "IntensityFit": (IntensityFit, f"{_FIT} terrain replicates intercept:draws totals:draws"),
-    "SignalFit": (SignalFit, f"{_FIT} name noise:draws"),
-    "Record": (Record, "diagnostics log_evidence::any models prior stats:*,draws,...:any"),
-    "Diagnostics": (Diagnostics, "rhat::any ess::any acceptance divergences steps"),
-    "PriorSettings": (PriorSettings, "bases:d alpha amplitude lengths:d"),
-    "Field": (Field, "frame parts order:draws:int layers effects:*,*"),
-    "Frame": (
+# The classes of these are the caller's, since results lie above this layer.
+FITS = {
+    "density": f"{_FIT} panels:*,d,* effective_count histogram:2,*",
+    "intensity": f"{_FIT} region replicates intercept:draws totals:draws",
+    "signal": f"{_FIT} name noise:draws",
+}
+RECORDS: dict[str, tuple[type, str]] = {
+    "report": (
+        Report,
+        "description models prior log_evidence::any hyperparameters:*,draws,... diagnostics "
+        "stats:*,draws,...:any",
+    ),
+    "diagnostics": (Diagnostics, "rhat::any ess::any acceptance divergences steps"),
+    "prior": (PriorSettings, "bases:d alpha amplitude lengths:d"),
+    "function": (Field, "frame parts order:draws:int columns=layers effects:*,draws"),
+    "frame": (
         Frame,
         "columns:d centre:d matrix:d,d low:d:extended high:d:extended periodic:d:bool",
     ),
-    "Column": (Column, "name kind unit zone origin::any tick numbered"),
-    "Part": (Part, "axes:d coefficients:... shift:*"),
-    "Axis": (Axis, "basis warp carrier"),
-    "CosineBasis": (CosineBasis, "size"),
-    "FourierBasis": (FourierBasis, "size"),
-    "WaveletBasis": (WaveletBasis, "size moments periodised"),
-    "Warp": (Warp, "shift factor centres:bends widths:bends clamps anchor"),
-    "Carrier": (BaseDensity, "family outliers"),
-    "Outliers": (Outliers, "edge width reach log_weight"),
-    "NormalMixture": (NormalMixture, "parameters:*"),
-    "Johnson": (Johnson, "parameters:4 spread"),
-    "Exponential": (Exponential, "parameters:1"),
-    "Trend": (Trend, "parameters:*"),
-    "Pareto": (Pareto, "parameters:2 bound"),
-    "Power": (Power, "parameters:2 poles:*"),
-    "View": (View, "columns:d window equal_aspect detail:*"),
-    "Window": (Window, "low:d high:d rings:*,*,2"),
-    "Terrain": (StudyRegion, "window effort exposure covariates"),
-    "Layer": (Layer, "name values:... centres:d,* levels smooth"),
+    "column": (Column, "name kind unit zone origin::any tick numbered"),
+    "part": (Part, "axes:d coefficients:... shift:*"),
+    "axis": (StoredAxis, "basis formula"),
+    "cosine": (CosineBasis, "size"),
+    "fourier": (FourierBasis, "size"),
+    "wavelet": (WaveletBasis, "size moments periodised"),
+    "formula": (Formula, "steps outputs"),
+    "step": (Step, "operation of value:..."),
+    "curves": (Curves, "formula axis"),
+    "raster": (Layer, "name values:... centres:d,* levels smooth"),
+    "view": (View, "columns:d window equal_aspect detail:*"),
+    "window": (Window, "low:d high:d rings:*,*,2"),
+    "region": (StudyRegion, "window effort exposure covariates"),
 }
-
-# Fields that earlier files lack, with the values that give their answers.
-ADDED: dict[str, dict[str, Any]] = {
-    "Column": {"zone": None, "origin": 0, "tick": "us", "numbered": False},
-    **{name: {"missing": 0} for name in ("DensityFit", "IntensityFit", "SignalFit")},
+# Code does not go into files: it is written out as formulas, with its constants.
+WRITTEN_OUT: dict[type, Callable[[Any], Any]] = {
+    Axis: lambda axis: StoredAxis(axis.basis, axis.formula),
+    Curves: lambda curves: Curves(Formula.of(curves.formula), curves.axis),
 }
+ANNOTATIONS = {(Part, "axes"): tuple[StoredAxis, ...], (Curves, "formula"): Formula}
 
-Migration = Callable[[dict[str, Any]], dict[str, Any]]
-
-# Element i takes objects of version i + 1 to the next. It maps a stored name to a function of the
-# stored fields, whose "@class" it may change too: {"Warp": lambda old: old | {"anchor": 0.0}}.
-MIGRATIONS: list[dict[str, Migration]] = []
+# Element i takes the whole tree of version i + 1 to the next.
+MIGRATIONS: list[Callable[[Any], Any]] = [version1.migrated]

@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from hscale.checks import Array
+from hscale.likelihoods.protocol import Likelihood
+from hscale.priors.hyperparameters import Hyperparameter
 from hscale.quadrature.tensor import Quadrature
 from hscale.scales.harmonic import HarmonicBasis
 
@@ -22,14 +25,9 @@ class HarmonicGram:
     """
 
     def __init__(self, bases: Sequence[HarmonicBasis], doubled_sums: Array) -> None:
-        rules = [
-            (basis.uniform(size), size)
-            for basis, size in zip(bases, doubled_sums.shape, strict=True)
-        ]
-        self._quadrature = Quadrature([rule for rule, _ in rules])
-        doubled = Quadrature(
-            [type(b)(size).uniform(size) for b, (_, size) in zip(bases, rules, strict=True)]
-        )
+        pairs = list(zip(bases, doubled_sums.shape, strict=True))
+        self._quadrature = Quadrature([basis.uniform(size) for basis, size in pairs])
+        doubled = Quadrature([type(basis)(size).uniform(size) for basis, size in pairs])
         masses = doubled.values(doubled_sums.reshape(1, -1)) / doubled.grid.node_count
         self._masses = masses.reshape(doubled.grid.nodes)
 
@@ -71,12 +69,13 @@ def harmonic_gram(bases: Sequence[HarmonicBasis], doubled_sums: Array) -> Harmon
     return DenseGram(gram.block(np.arange(size))) if size <= _TABULATED else gram
 
 
-@dataclass(frozen=True, eq=False)
-class Regression:
-    """The log-likelihood −n log σ − Σ weight · (y − f)² / 2σ², in terms of sums.
+@dataclass(frozen=True, eq=False, kw_only=True)
+class GaussianLikelihood(Likelihood):
+    """−n log σ − Σ weight · (y − θ)² / 2σ², in terms of sums.
 
-    f is a series of this `shape`, plus a few other columns. `border` has the sums of each of those
-    times every function, theirs included, and `sums` the same for y.
+    θ is a series of this `shape`, plus a few other columns. `border` has the sums of each of those
+    times every function, theirs included, and `sums` the same for y. σ is the `noise`, or else the
+    one hyperparameter.
     """
 
     shape: tuple[int, ...]
@@ -86,30 +85,50 @@ class Regression:
     squares: float
     n: float
     rate: float  # the weight per unit of the basis' volume, where the data are
+    noise: float = 1.0
+    hyperparameters: tuple[Hyperparameter, ...] = ()
+    name: str = "θ in independent Gaussian noise"
+
+    def given(self, values: Array) -> Self:
+        return replace(self, noise=values[0]) if len(values) else self
+
+    @cached_property
+    def curvature(self) -> "GaussianCurvature":
+        """F, which is the same at every c."""
+        return GaussianCurvature(self)
+
+    def expand(self, c: Array) -> "GaussianCurvature":
+        expansion, target = GaussianCurvature(self), self.sums / self.noise**2
+        expansion.gradient = target - expansion.product(c[None])[0]
+        misfit = self.squares / self.noise**2 - c @ (target + expansion.gradient)
+        expansion.value = -self.n * math.log(self.noise) - misfit / 2
+        return expansion
 
 
-class Precision:
-    """F, minus the Hessian of a regression's log-likelihood, at one σ."""
+class GaussianCurvature:
+    """F, minus the Hessian of the log-likelihood."""
 
-    def __init__(self, regression: Regression, noise: float) -> None:
-        self._regression, self._factor = regression, noise**-2
-        self._modes, self.shape = math.prod(regression.shape), regression.shape
-        self.typical_rate = regression.rate * self._factor
-        others = regression.border[:, self._modes :].diagonal()
-        self.diagonal = self._factor * np.maximum(np.append(regression.gram.diagonal, others), 0)
+    value: float
+    gradient: Array
+
+    def __init__(self, likelihood: GaussianLikelihood) -> None:
+        self._gram, self._border = likelihood.gram, likelihood.border
+        self._modes, self.shape = math.prod(likelihood.shape), likelihood.shape
+        self._factor = likelihood.noise**-2
+        self.typical_rate = likelihood.rate * self._factor
+        others = self._border[:, self._modes :].diagonal()
+        self.diagonal = self._factor * np.maximum(np.append(self._gram.diagonal, others), 0)
 
     def product(self, rows: Array) -> Array:
         """F times each row."""
-        border, modes = self._regression.border, self._modes
-        series = (
-            self._regression.gram.product(rows[:, :modes]) + rows[:, modes:] @ border[:, :modes]
-        )
+        border, modes = self._border, self._modes
+        series = self._gram.product(rows[:, :modes]) + rows[:, modes:] @ border[:, :modes]
         return self._factor * np.hstack([series, rows @ border.T])
 
     def block(self, head: Array) -> Array:
         """The lower triangle of F on the sorted indices `head`."""
         count, block = int(np.searchsorted(head, self._modes)), np.zeros((len(head), len(head)))
-        block[:count, :count] = self._regression.gram.block(head[:count])
-        block[count:] = self._regression.border[head[count:] - self._modes][:, head]
+        block[:count, :count] = self._gram.block(head[:count])
+        block[count:] = self._border[head[count:] - self._modes][:, head]
         block *= self._factor
         return block

@@ -1,31 +1,36 @@
-"""The log-likelihood of points, and its first two derivatives at a given θ."""
+"""The log-likelihood of points: independent ones from a density, or a Poisson process."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from scipy.linalg import blas
 
+from hscale._core.chains import FamilyChains
 from hscale._core.integrals import Expansion
+from hscale._core.roots import Root
 from hscale.checks import Array
+from hscale.likelihoods.nodal import NodalCurvature
+from hscale.likelihoods.protocol import Chains, NodalLikelihood
 from hscale.quadrature.tensor import Quadrature
 
-FEW = 128  # up to this many unknowns, all of F costs less than a few products with it
 
-
-@dataclass(frozen=True, eq=False)
-class Likelihood:
+class PointLikelihood(NodalLikelihood):
     """sums · c − n log ∫ exp(θ) if `normalised`, and otherwise sums · c − n ∫ exp(θ)."""
 
-    quadrature: Quadrature
-    normalised: bool
-    n: float
-    sums: Array
+    integrates = True
+
+    def __init__(self, quadrature: Quadrature, normalised: bool, n: float, sums: Array) -> None:
+        self.quadrature, self.normalised, self.n, self.sums = quadrature, normalised, n, sums
+        self.batched = len(quadrature.axes) == 1
+        self.name = (
+            "independent points with density ∝ exp(θ)"
+            if normalised
+            else "a Poisson process with intensity exp(θ)"
+        )
 
     def values(self, rows: Array) -> Array:
-        """The log-likelihood of each row of coefficients."""
         return rows @ self.sums - self.partition(self.quadrature.log_integral(rows))
 
     def partition(self, log_mass: Array) -> Array:
@@ -42,21 +47,25 @@ class Likelihood:
             c[0] = math.log(max(self.sums[0], 0.5) / self.n) - log_volume
         return c, float(c @ self.sums - self.partition(log_volume + c[0]))
 
-    def expand(self, c: Array) -> "Curvature":
-        """The second-order expansion at c."""
-        return Curvature(self, c)
+    def expand(self, c: Array) -> "PointCurvature":
+        return PointCurvature(self, c)
+
+    def rule_error(self, finer: Self, rows: Array) -> float:
+        # No finer rule removes rounding, which matters from 1e13 points.
+        return max(super().rule_error(finer, rows) - 4e-15 * abs(self.sums[0]), 0)
+
+    def chains(self, root: Root, centre: Array, precision: Array, seeds: Array) -> Chains:
+        family = self.quadrature.plan, self.normalised, self.n, self.sums
+        return FamilyChains(*family, root, centre, precision, seeds)
 
 
-class Curvature:
-    """The log-likelihood's `value` and `gradient` at c, and F, which is minus its Hessian.
+class PointCurvature(NodalCurvature):
+    """F multiplies by the expected count at each node. For a density, functions are centred."""
 
-    F multiplies by the expected count at each node, less a rank-one term for a density.
-    """
-
-    def __init__(self, likelihood: Likelihood, c: Array) -> None:
+    def __init__(self, likelihood: PointLikelihood, c: Array) -> None:
         self.quadrature, self._centred = likelihood.quadrature, likelihood.normalised
         self._expansion = expansion = Expansion(self.quadrature.plan, c)
-        self.count, self.shape = likelihood.n, self.quadrature.grid.shape
+        self.count = likelihood.n
         if self._centred:
             partition = self.count * expansion.log_mass
         else:
@@ -68,74 +77,32 @@ class Curvature:
 
     @cached_property
     def masses(self) -> Array:
-        """The expected count at each node."""
         return self.count * self._expansion.shares()
 
-    def rate(self, cells: Sequence[int]) -> Array:
-        """ρ, the expected count per unit volume, on equal cells of the basis' unit cube."""
-        masses = self.masses
-        for axis, count in zip(self.quadrature.axes, cells, strict=True):
-            # Each round sums over the first axis, and moves it to the end.
-            below, excess = axis.cuts(count)
-            columns = masses.reshape(len(masses), -1)
-            total = columns.cumsum(axis=0)[below] - excess[:, None] * columns[below]
-            masses = (count * (total[1:] - total[:-1])).T.reshape(*masses.shape[1:], count)
-        return np.maximum(masses, 0)
-
-    @cached_property
-    def concentration(self) -> float:
-        """The mean of ρ over the points, relative to its mean, at the scale of the basis."""
-        rate = self.rate([max(size // 2, 1) for size in self.shape]).ravel() + 1e-300
-        if len(rate) > 256:  # so that a few hot cells do not decide it
-            starts = np.linspace(0, len(rate), 257).astype(int)
-            rate = np.add.reduceat(np.sort(rate), starts[:-1]) / np.diff(starts)
-        shares = rate / rate.sum()
-        return len(rate) * float(shares @ shares)
-
-    @property
-    def typical_rate(self) -> float:
-        """The mean of ρ over the points."""
-        return self.count * self.concentration
-
     def product(self, rows: Array) -> Array:
-        """F times each row."""
         moments = self._expansion.second_moment(rows)
         if self._centred:
             moments -= (rows @ self.mean)[:, None] * self.mean
         moments *= self.count
         return moments
 
-    @cached_property
-    def diagonal(self) -> Array:
-        """The diagonal of F."""
-        if self.quadrature.size <= FEW:
-            return np.maximum(self._whole.diagonal(), 0)
-        second = self.quadrature.diagonal(self.masses)
-        return np.maximum(second - self.count * self.mean**2, 0) if self._centred else second
+    def at_nodes(self, nodes: Array) -> Array:
+        return super().at_nodes(nodes) - self._centred * self.mean
 
-    def skew(self, rows: Array) -> Array:
-        """The gradient in c of Σ rowᵀ F row."""
-        squares, step = np.zeros(self.masses.size), max(1, 2**21 // self.masses.size)
-        for part in (rows[i : i + step] for i in range(0, len(rows), step)):
-            values = self.quadrature.values(part)
-            if self._centred:
-                values -= (part @ self.mean)[:, None]
-            squares += np.einsum("ij,ij->j", values, values)
-        weighted = self.masses * squares.reshape(self.masses.shape)
-        return self.quadrature.moments(weighted) - self._centred * weighted.sum() * self.mean
+    def _values(self, rows: Array) -> Array:
+        values = super()._values(rows)
+        if self._centred:
+            values -= (rows @ self.mean)[:, None]
+        return values
 
-    def block(self, head: Array) -> Array:
-        """The lower triangle of F on the sorted indices `head`."""
-        if self.quadrature.size <= FEW:
-            return self._whole.take(head, 0).take(head, 1)
-        return self._block(head)
+    def _moments(self, masses: Array) -> Array:
+        return super()._moments(masses) - self._centred * masses.sum() * self.mean
 
-    @cached_property
-    def _whole(self) -> Array:
-        return self._block(np.arange(self.quadrature.size))
+    def _diagonal(self) -> Array:
+        return super()._diagonal() - self._centred * self.count * self.mean**2
 
     def _block(self, head: Array) -> Array:
-        block = self.quadrature.gram(self.masses, head)
+        block = super()._block(head)
         if self._centred:
             mean = self.mean[head]
             # In place, since the block may be large.

@@ -2,21 +2,16 @@
 
 from dataclasses import replace
 from itertools import combinations
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from hscale.checks import Array
-from hscale.functions.random_function import RandomFunction
 from hscale.plotting import curves, maps
 from hscale.plotting.functions import SLICES, Sheet, draw_arrows, draw_curve
 
-if TYPE_CHECKING:
-    from hscale.results.density import DensityFit
-    from hscale.results.intensity import IntensityFit, Residuals
 
-
-def _two_curves(top: RandomFunction, bottom: RandomFunction, level: float) -> tuple[Any, Any]:
+def _two_curves(top: Any, bottom: Any, level: float) -> tuple[Any, Any]:
     figure, axes = curves.new_figure(2, 1, 7, 2.9, sharex=True)
     for f, ax in zip((top, bottom), axes, strict=True):
         draw_curve(f, ax, level, simultaneous=False, color="C0")
@@ -24,7 +19,7 @@ def _two_curves(top: RandomFunction, bottom: RandomFunction, level: float) -> tu
     return figure, axes
 
 
-def _three_maps(f: RandomFunction, level: float, points: Array | None) -> Any:
+def _three_maps(f: Any, level: float, points: Array | None) -> Any:
     sheet = Sheet(f)
     figure, axes = sheet.figure(3)
     sheet.draw(axes[:1], sheet.evaluate(f, "mean"), f"{f.label}: posterior mean", False)
@@ -38,7 +33,7 @@ def _three_maps(f: RandomFunction, level: float, points: Array | None) -> Any:
     return figure
 
 
-def plot_function_and_slope(f: RandomFunction, level: float, points: Array | None = None) -> Any:
+def plot_function_and_slope(f: Any, level: float, points: Array | None = None) -> Any:
     """A function with its derivative: curves, maps, or slices along the last of three axes."""
     if f.d == 1:
         figure, axes = _two_curves(f, f.gradient, level)
@@ -53,7 +48,7 @@ def plot_function_and_slope(f: RandomFunction, level: float, points: Array | Non
     return figure
 
 
-def plot_density(fit: "DensityFit", level: float) -> Any:
+def plot_density(fit: Any, level: float) -> Any:
     """See `DensityFit.plot`."""
     if len(fit.names) == 2:
         return _three_maps(fit.density, level, None)
@@ -80,7 +75,7 @@ def plot_density(fit: "DensityFit", level: float) -> Any:
     return figure
 
 
-def plot_intensity(fit: "IntensityFit", level: float, points: Array | None) -> Any:
+def plot_intensity(fit: Any, level: float, points: Array | None) -> Any:
     """See `IntensityFit.plot`."""
     per = f" per {fit.time_unit}" if fit.time_unit else ""
     figure = plot_function_and_slope(replace(fit.intensity, name="intensity" + per), level, points)
@@ -93,7 +88,7 @@ def plot_intensity(fit: "IntensityFit", level: float, points: Array | None) -> A
     return figure
 
 
-def plot_residuals(residuals: "Residuals", ax: Any) -> Any:
+def plot_residuals(residuals: Any, ax: Any) -> Any:
     """See `Residuals.plot`."""
     view = residuals.view
     ax = ax or curves.new_figure(1, 1, 6.4, 4.2)[1][0]

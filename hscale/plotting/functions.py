@@ -1,7 +1,7 @@
 """Pictures of random functions."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -10,18 +10,13 @@ from hscale.data.columns import natural_points
 from hscale.plotting import curves, maps
 from hscale.tensors import mesh
 
-if TYPE_CHECKING:
-    from hscale.functions.random_function import RandomFunction
-
 SLICES = 4
 _MAP_DRAWS = 250
 _PIXELS = 160**2
 _ARROWS = 22
 
 
-def draw_curve(
-    f: "RandomFunction", ax: Any, level: float, simultaneous: bool, **style: Any
-) -> None:
+def draw_curve(f: Any, ax: Any, level: float, simultaneous: bool, **style: Any) -> None:
     """The mean and the band of a function of one coordinate."""
     costly = f.source.batch < 16 < len(f.source.order) // 16  # as for a marginal of three axes
     f = replace(f, source=f.source.thinned(_MAP_DRAWS)) if costly else f
@@ -40,7 +35,7 @@ def draw_curve(
 class Sheet:
     """A grid over the first two axes of a function's view, at some values of any third."""
 
-    def __init__(self, f: "RandomFunction", pixels: int = _PIXELS, slices: int = SLICES) -> None:
+    def __init__(self, f: Any, pixels: int = _PIXELS, slices: int = SLICES) -> None:
         self.view = view = f.source.view
         low, high = view.window.low, view.window.high
         ratio = (high - low)[0] / (high - low)[1] if view.equal_aspect else 1.0
@@ -54,7 +49,7 @@ class Sheet:
         edges = [np.r_[x[0], (x[1:] + x[:-1]) / 2, x[-1]] for x in self.axes[:2]]
         self.inside = replace(view.window, low=low[:2], high=high[:2]).volumes(edges) > 0
 
-    def evaluate(self, f: "RandomFunction", summary: str, draws: int = _MAP_DRAWS) -> Array:
+    def evaluate(self, f: Any, summary: str, draws: int = _MAP_DRAWS) -> Array:
         """The "mean" or "sd" as (x, y, slice), by length if the function is a gradient."""
         quick = replace(f, source=f.source.thinned(draws), progress=False)
         values = getattr(quick, summary)(natural_points(self.points, self.view.columns))
@@ -94,7 +89,7 @@ class Sheet:
         maps.colour_bar(image, axes, title if columns[2:] else None)
 
 
-def draw_arrows(gradient: "RandomFunction", ax: Any, level: float) -> None:
+def draw_arrows(gradient: Any, ax: Any, level: float) -> None:
     """Arrows uphill, wherever a component of the gradient is credibly not zero."""
     sheet = Sheet(gradient, _ARROWS**2 // 2)
     view, points = sheet.view, sheet.points
@@ -112,9 +107,7 @@ def _interior(sheet: Sheet) -> Array:
     return padded[2:, 1:-1] & padded[:-2, 1:-1] & padded[1:-1, 2:] & padded[1:-1, :-2]
 
 
-def plot_function(
-    f: "RandomFunction", ax: Any, level: float, simultaneous: bool, style: dict[str, Any]
-) -> Any:
+def plot_function(f: Any, ax: Any, level: float, simultaneous: bool, style: dict[str, Any]) -> Any:
     """See `RandomFunction.plot`."""
     if f.d == 1:
         ax = ax or curves.new_figure(1, 1, 6.4, 3.8)[1][0]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -60,6 +60,14 @@ class NodalBasis:
         units = np.zeros((len(functions), self.plan.modes))
         units[np.arange(len(functions)), functions] = 1
         return GridPlan([self.plan]).synthesize(units)
+
+
+class AxisNodes(NamedTuple):
+    """An axis' functions on a rule, with the nodes and any edges of their cells, in y."""
+
+    nodal: NodalBasis
+    y: Array
+    edges: Array = np.empty(0)
 
 
 def fast_size(least: float, multiple: int = 2) -> int:

@@ -1,32 +1,32 @@
-"""Quadrature rules on one axis of a density, which follow its carrier."""
+"""Quadrature rules on one axis of a density, which follow its base density."""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from hscale.checks import Array
 from hscale.data.recording import Recording
 from hscale.quadrature.gauss import gauss_panels, gregory_weights
-from hscale.quadrature.nodal import NodalBasis
+from hscale.quadrature.nodal import AxisNodes, NodalBasis
 from hscale.quadrature.panels import ORDER, geometric
 from hscale.quadrature.supports import Support
-from hscale.terms.axes import Axis
 
 
 @dataclass(frozen=True, eq=False)
 class Tail:
-    """Panels from the box outwards, with roughly the log of the carrier's mass in each."""
+    """Panels from the box outwards, with roughly the log of the base density's mass in each."""
 
-    axis: Axis
+    axis: Any
     edges: Array
     log_masses: Array
 
     @classmethod
-    def of(cls, axis: Axis, edges: Array, offset: Array) -> "Tail":
-        """Up to where the mass has fallen by e^−45, from the carrier's `offset` at the edges."""
+    def of(cls, axis: Any, edges: Array, offset: Array) -> "Tail":
+        """Up to where the mass has fallen by e^−45, from the log base density at the edges."""
         log_masses = offset[:-1] + np.log(np.abs(edges[1:] - edges[:-1]))
         count = (log_masses > log_masses.max() - 45).nonzero()[0][-1] + 1
         return cls(axis, edges[: count + 1], log_masses[:count])
@@ -47,15 +47,15 @@ class Tail:
 
     @cached_property
     def _profile(self) -> tuple[Array, Array, Array]:
-        """Many nodes, the carrier's offset at each, and the log of its mass up to each."""
+        """Many nodes, the base density's offset at each, and the log of its mass up to each."""
         nodes, weights = gauss_panels(self.edges, 4)
         offset = self.axis.offset(nodes)
         return nodes, offset, np.logaddexp.accumulate(offset + np.log(np.abs(weights)))
 
     def collapsed(self, count: int) -> tuple[Array, Array]:
-        """A few rising nodes, and log weights, that hold the carrier's mass.
+        """A few rising nodes, and log weights, that hold the base density's mass.
 
-        Out there θ differs little from the carrier, and the mass is about one point's.
+        Out there θ differs little from the base density, and the mass is about one point's.
         """
         nodes, offset, log_masses = self._profile
         # Each node takes the mass of one slice, and sits at its middle. Outer slices are thinner.
@@ -68,16 +68,23 @@ class Tail:
 
 @dataclass(frozen=True, eq=False)
 class PanelRule:
-    """How an axis is integrated: by panels over its box, and by a few nodes for each tail."""
+    """How an axis is integrated: by panels over its box, and by a few nodes for each tail.
+
+    With a `support`, the rule is for the likelihood of its data, and else for the integral.
+    `averaging` turns the log density at a recording cell's centre into that of its mean.
+    """
 
     grid: Array  # points across the box
     positions: Array  # the basis' coordinate at each of them
-    effort: Array  # the panels that the carrier needs between each two
+    effort: Array  # the panels that the base density needs between each two
     tails: dict[int, Tail]  # by end: 0 is the lower and 1 the upper
+    even: bool = False  # whether to use midpoints in place of panels where it can
+    support: Support | None = None
+    averaging: Callable[[Array], Array] | None = None
 
     @classmethod
-    def of(cls, axis: Axis, support: Support) -> "PanelRule":
-        """The layout for an axis' warp and carrier, whatever the size of its basis."""
+    def of(cls, axis: Any, support: Support) -> "PanelRule":
+        """The rule for an axis' warp and base density, whatever the size of its basis."""
         box, outward = [support.low, support.high], {}
         for side, edge, softness in axis.warp.clamps:
             end = (side + 1) // 2
@@ -93,14 +100,14 @@ class PanelRule:
         for end, edges in outward.items():
             tails[end], rest = Tail.of(axis, edges, rest[: len(edges)]), rest[len(edges) :]
         masses = np.exp(np.maximum(offset[1:], offset[:-1]) - offset.max()) * np.diff(grid)
-        # Changes in the carrier matter wherever it expects even a tiny part of a point.
+        # Changes in the base density matter wherever it expects even a tiny part of a point.
         relevance = (1 + np.log(30 * support.n / masses.sum() * masses + 1e-300) / 7).clip(0, 1)
         changes = np.minimum(np.abs(np.diff(offset)), 30) / 6
-        for pole in getattr(axis.carrier and axis.carrier.family, "poles", ()):
+        for pole in getattr(axis.base and axis.base.family, "poles", ()):
             changes += np.abs(np.diff(np.log(np.abs(grid - pole)))) / 3
         return cls(grid, axis.position(grid), relevance * changes, tails)
 
-    def box_edges(self, axis: Axis, fineness: float) -> Array:
+    def box_edges(self, axis: Any, fineness: float) -> Array:
         """Edges of panels that have about 2 · `fineness` nodes for each basis function."""
         series = np.diff(self.positions) * (max(axis.basis.size, 12) * 2 / ORDER)
         effort = np.concatenate([[0], np.hypot(series, self.effort).cumsum()])
@@ -109,36 +116,27 @@ class PanelRule:
         edges[0], edges[-1] = self.grid[0], self.grid[-1]
         return edges
 
-    def edges(self, axis: Axis, fineness: float, brief: bool) -> Array:
+    def edges(self, axis: Any, fineness: float, brief: bool) -> Array:
         """Edges over the whole support. If `brief`, a tail has few panels and stops sooner."""
         tails = [tail.landmarks if brief else tail.edges for tail in self.tails.values()]
         return np.unique(np.concatenate([self.box_edges(axis, fineness), *tails]))
 
-    def _even_rule(self, axis: Axis, count: int) -> tuple[Array, Array]:
+    def _even_rule(self, axis: Any, count: int) -> tuple[Array, Array]:
         """Midpoints in the warp's coordinate, which need a third fewer nodes than Gauss panels."""
         t = axis.warp.bend(self.grid)
         targets = t[0] + (t[-1] - t[0]) * (np.arange(count) + 0.5) / count
         nodes = np.interp(targets, t, self.grid)
         for _ in range(4):
             nodes -= (axis.warp.bend(nodes) - targets) / axis.warp.slope(nodes)
-        weights = gregory_weights(count, midpoints=True) if axis.carrier else np.ones(count)
+        weights = gregory_weights(count, midpoints=True) if axis.base else np.ones(count)
         return nodes, weights * (t[-1] - t[0]) / count / axis.warp.slope(nodes)
 
-    def nodal(
-        self,
-        axis: Axis,
-        fineness: float,
-        even: bool,
-        support: Support | None = None,
-        averaging: Callable[[Array], Array] | None = None,
-    ) -> NodalBasis:
-        """The axis on a rule: for the likelihood of the `support`'s data, or else the integral.
-
-        `averaging` turns the log density at a recording cell's centre into that of its mean.
-        """
+    def nodes(self, axis: Any, fineness: float) -> AxisNodes:
+        """See `AxisRule`."""
+        support, averaging = self.support, self.averaging
         edges = self.box_edges(axis, fineness)
         nodes, weights = support.rule(edges) if support else gauss_panels(edges, ORDER)
-        if even:
+        if self.even:
             count = int(fineness * max(2 * axis.basis.size, 24))
             midpoints = self._even_rule(axis, count)
             recording = support.recording if support else Recording()
@@ -151,4 +149,5 @@ class PanelRule:
             parts.insert(2 * end, tail.collapsed(math.ceil(3 * fineness)))
         nodes, log_weights = map(np.concatenate, zip(*parts, strict=True))
         (design,), (offset,) = axis.expand(nodes)
-        return NodalBasis.tabulated(design, axis.position(nodes), log_weights + offset)
+        nodal = NodalBasis.tabulated(design, axis.position(nodes), log_weights + offset)
+        return AxisNodes(nodal, nodes)

@@ -88,7 +88,7 @@ class Support:
 
     @cached_property
     def coarse_edges(self) -> Array:
-        """A few `edges`, from which every carrier's rule is laid out."""
+        """A few `edges`, from which every candidate's rule is laid out."""
         return self.edges(32)
 
     def cell_averages(self, log_density: Callable[[Array], Array], y: Array) -> Array:

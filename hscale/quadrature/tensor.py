@@ -18,7 +18,7 @@ class Quadrature:
     """The functions e_k, and then any covariates, at the nodes of a rule.
 
     `field` adds to the log weights what does not factorise over the axes, such as a polygon's
-    mask or an exposure.
+    mask or an exposure. `y` has the nodes on each axis, in a fit's standardised coordinates.
     """
 
     def __init__(
@@ -26,8 +26,9 @@ class Quadrature:
         axes: Sequence[NodalBasis],
         field: Array | None = None,
         covariates: Sequence[Array] = (),
+        y: Sequence[Array] = (),
     ) -> None:
-        self.axes, self.field, self.covariates = tuple(axes), field, covariates
+        self.axes, self.field, self.covariates, self.y = tuple(axes), field, covariates, y
         self.grid = GridPlan([axis.plan for axis in axes])
         self.modes = math.prod(self.grid.shape)
         self.size = self.modes + len(covariates)

@@ -2,36 +2,42 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any, Protocol
 
 import numpy as np
 
 from hscale.checks import Array
 from hscale.data.overview import marginal
-from hscale.fits.intensity.data import IntensityData
+from hscale.data.recording import Recording
+from hscale.defaults import REFINEMENT
+from hscale.geometry.frames import Frame
+from hscale.geometry.regions import StudyRegion
 from hscale.geometry.warps import Warp
-from hscale.inference.candidates import REFINEMENT
 from hscale.quadrature.gauss import gregory_weights
-from hscale.quadrature.nodal import NodalBasis, fast_size
+from hscale.quadrature.measures import Measure
+from hscale.quadrature.nodal import AxisNodes, NodalBasis, fast_size
 from hscale.quadrature.panels import ORDER, subdivide
 from hscale.quadrature.supports import Support
-from hscale.scales.basis import Basis
-from hscale.scales.harmonic import HarmonicBasis
-from hscale.terms.axes import Axis
 
-WIDEST = 1 / 4
 _FEWEST_PIXELS = 16  # that make a regular grid
 _MOST_PIXELS = 700  # beyond this, pixels are so small that nodes need not follow them
 _LEAST_NODES = (64, 32, 16)
 
 
-def margin_for(length: float) -> float:
-    """The margin, as a share of the box, that puts the cosines' reflection well out of reach."""
-    return 1 / 16 if length < 0.1 else 1 / 8 if length < 0.22 else WIDEST
+class Pattern(Protocol):
+    """What a rule needs to know of a point pattern."""
 
+    @property
+    def frame(self) -> Frame: ...
 
-def stretch_between(old: tuple[float, ...], new: tuple[float, ...]) -> Array:
-    """The factors on the sizes that keep the top frequencies when the margins change."""
-    return (1 - 2 * np.array(old)) / (1 - 2 * np.array(new))
+    @property
+    def region(self) -> StudyRegion: ...
+
+    @property
+    def recordings(self) -> tuple[Recording, ...]: ...
+
+    @property
+    def measure(self) -> Measure: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +47,7 @@ class WindowRule:
     A covariate jumps between pixels, so if it has a regular grid, the units are its pixels.
     """
 
-    data: IntensityData
+    data: Pattern
     position: int
     warp: Warp
     units: int
@@ -49,9 +55,9 @@ class WindowRule:
     aligned: bool
 
     @classmethod
-    def of(cls, data: IntensityData, position: int, margin: float) -> "WindowRule":
+    def of(cls, data: Pattern, position: int, margin: float) -> "WindowRule":
         """With about this margin on each side."""
-        stepped = [c.edges[position] for c in data.terrain.covariates if not c.smooth]
+        stepped = [c.edges[position] for c in data.region.covariates if not c.smooth]
         borders = np.concatenate([[], *stepped]) - data.frame.centre[position]
         borders = np.unique(np.round(borders * data.frame.matrix[position, position], 10))
         borders = borders[(borders > 1e-9) & (borders < 1 - 1e-9)]
@@ -69,13 +75,13 @@ class WindowRule:
         warp = Warp((before - borders[0] / pixel) / units, 1 / (pixel * units))
         return cls(data, position, warp, units, borders, True)
 
-    def rule(self, axis: Axis, fineness: float) -> tuple[NodalBasis, Array, Array]:
-        """The basis on a rule over the window, with the nodes and their cells' edges, in y."""
+    def nodes(self, axis: Any, fineness: float) -> AxisNodes:
+        """See `AxisRule`."""
         data, position, basis = self.data, self.position, axis.basis
         least = _LEAST_NODES[data.frame.d - 1]
         if not self.aligned and not len(self.borders):
             least = _MOST_PIXELS
-        elif basis.size == 1 and data.terrain.covariates and not len(self.borders):
+        elif basis.size == 1 and data.region.covariates and not len(self.borders):
             least *= 4
         count = max(2 * basis.size * self.warp.factor, least)
         recording = data.recordings[position]
@@ -85,15 +91,15 @@ class WindowRule:
         if recording.edges is not None or recording.spacing * 3 * count > 1:
             nodes, weights = self._recorded(basis, fineness * count)
             edges = np.r_[0, np.cumsum(weights)]
-        elif len(self.borders) and not (self.aligned and isinstance(basis, HarmonicBasis)):
+        elif len(self.borders) and not (self.aligned and basis.harmonic):
             borders = np.r_[0, self.borders, 1]
             parts = np.ceil(np.diff(borders) * count).astype(int) * divisions
             edges = subdivide(borders, parts)
             nodes, weights = (edges[1:] + edges[:-1]) / 2, np.diff(edges)
-        elif isinstance(basis, HarmonicBasis):
+        elif basis.harmonic:
             nodal, nodes, edges = self._midpoints(basis, self._cells(count, level, divisions))
-            if axis.carrier is None:
-                return nodal, nodes, edges
+            if axis.base is None:
+                return AxisNodes(nodal, nodes, edges)
             weights = np.exp(nodal.log_weights)
         else:
             # Wavelets are integrated well only on dyadic nodes, so each refinement doubles them.
@@ -101,16 +107,17 @@ class WindowRule:
             edges = np.r_[0, (nodal.nodes[1:] + nodal.nodes[:-1]) / 2, 1]
             if self._ragged:
                 nodal = replace(nodal, log_weights=np.log(np.diff(edges)))
-            return nodal, nodal.nodes, edges
+            return AxisNodes(nodal, nodal.nodes, edges)
         (design,), _ = axis.expand(nodes)
-        return NodalBasis.tabulated(design, self.warp.bend(nodes), np.log(weights)), nodes, edges
+        nodal = NodalBasis.tabulated(design, self.warp.bend(nodes), np.log(weights))
+        return AxisNodes(nodal, nodes, edges)
 
     @property
     def _ragged(self) -> bool:
         """Whether the integrand jumps inside the axis, so that correcting its ends is futile."""
-        return bool(len(self.borders) or (self.data.terrain.window.rings and self.position < 2))
+        return bool(len(self.borders) or (self.data.region.window.rings and self.position < 2))
 
-    def _recorded(self, basis: Basis, count: float) -> tuple[Array, Array]:
+    def _recorded(self, basis: Any, count: float) -> tuple[Array, Array]:
         """The recording's own cells, or sums over them."""
         atoms, recording = (
             self.data.measure.marginal(self.position),
@@ -135,7 +142,7 @@ class WindowRule:
             cells = fast_size(0.95 * REFINEMENT[self.data.frame.d - 1] * cells, self.units)
         return cells
 
-    def _midpoints(self, basis: HarmonicBasis, cells: int) -> tuple[NodalBasis, Array, Array]:
+    def _midpoints(self, basis: Any, cells: int) -> tuple[NodalBasis, Array, Array]:
         """The cells of the box that meet the window, for the fast transform."""
         start, stop = cells * self.warp.bend(np.array([0.0, 1.0]))
         chosen = np.arange(math.floor(start + 1e-6), math.ceil(stop - 1e-6))

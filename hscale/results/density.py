@@ -22,6 +22,7 @@ from hscale.functions.sources import FieldSource, View
 from hscale.geometry.frames import read_box
 from hscale.geometry.rasters import call
 from hscale.geometry.windows import Window
+from hscale.plotting.fits import plot_density
 from hscale.results.export import LANDMARKS, Exported
 from hscale.results.fit import Fit, interval_text
 from hscale.runtime import serial_blas
@@ -47,7 +48,7 @@ class Region:
         return self.density.mean(x) >= self.threshold
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(eq=False, repr=False, kw_only=True)
 class DensityFit(Fit):
     """A posterior distribution over densities.
 
@@ -59,6 +60,7 @@ class DensityFit(Fit):
         The number of observations, and what they are worth after weights and repeats.
     """
 
+    kind = "density"
     panels: tuple[tuple[Array, ...], ...]
     effective_count: float
     histogram: tuple[Array, Array] | None
@@ -205,8 +207,6 @@ class DensityFit(Fit):
 
     def plot(self, level: float = 0.95) -> "Figure":
         """The density and its score; in 2-D its mean and sd; in 3-D its marginals of each pair."""
-        from hscale.plotting.fits import plot_density
-
         return plot_density(self, checks.probability("level", level))
 
     def _exported(self) -> Exported:
@@ -237,6 +237,6 @@ class DensityFit(Fit):
             rows.append((column.name, text + f"; per {column.unit}" * (column.kind != "number")))
         if frame.d == 1 and not frame.periodic[0]:
             rows.append(("median", interval_text(self._quantiles(0.5)[0], frame.columns[0])))
-        models = self.record.models
+        models = self.report.models
         shares = [name + f" ({share:.0%})" * (len(models) > 1) for name, share in models.items()]
         return title, [*rows, ("centred on", "; ".join(shares))]

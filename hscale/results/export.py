@@ -1,21 +1,21 @@
 """A fit as ArviZ holds it."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from hscale.checks import Array
-from hscale.data.columns import natural_points, point_text, read_points
+from hscale.data.columns import natural_points, point_text
+from hscale.defaults import CHAINS
 from hscale.functions.random_function import RandomFunction
 from hscale.geometry.windows import Window
 from hscale.inference.diagnostics import probe_points
+from hscale.inference.report import Report
 from hscale.io.arviz import data_tree
 
 if TYPE_CHECKING:
     from xarray import DataTree
-
-    from hscale.results.fit import Fit
 
 LANDMARKS = 8
 
@@ -38,24 +38,33 @@ def spread_over(window: Window) -> Array:
     return points[np.argsort(~window.contains(points), kind="stable")[:LANDMARKS]]
 
 
-def to_arviz(fit: "Fit", points: Any) -> "DataTree":
-    """See `Fit.to_arviz`."""
-    exported, columns = fit._exported(), fit.view.columns
-    x = fit._landmarks() if points is None else read_points("points", points, columns)[0]
+def _by_chain(draws: Array) -> Array:
+    """From (draw, …) to (chain, draw, …), without the few draws that do not divide evenly."""
+    chains = CHAINS if len(draws) >= CHAINS else 1
+    whole = draws[: len(draws) - len(draws) % chains]
+    return whole.reshape(-1, chains, *draws.shape[1:]).swapaxes(0, 1).copy()
+
+
+def to_arviz(exported: Exported, report: Report, x: Array) -> "DataTree":
+    """See `Fit.to_arviz`. The points x have shape (m, d)."""
+    columns = exported.function.source.view.columns
     if not len(x):
         raise ValueError("points is empty; give at least one, or None for the default landmarks")
     name = exported.name
     draws = {name: exported.function.draws(natural_points(x, columns)), **exported.numbers}
-    labels = {"column": fit.names}
+    labels = {"column": [column.name for column in columns]}
     if exported.effects:
         draws["effects"] = np.column_stack(list(exported.effects.values()))
         labels["effect"] = list(exported.effects)
     texts = np.array([point_text(point, columns) for point in x], object)
     # Hyperparameters take a few fixed values, the same in every chain, so R-hat cannot judge them.
     # They stay among the sampler's statistics.
+    drawn = report.hyperparameters
+    lengths = drawn["length"].reshape(-1, len(columns))
+    stats = report.stats | {"sigma": drawn["amplitude"], "length": lengths, "alpha": drawn["alpha"]}
     groups = {
-        "posterior": {key: fit._by_chain(values) for key, values in draws.items()},
-        "sample_stats": {key: fit._by_chain(values) for key, values in fit.record.stats.items()},
+        "posterior": {key: _by_chain(values) for key, values in draws.items()},
+        "sample_stats": {key: _by_chain(values) for key, values in stats.items()},
         "constant_data": {"points": x, "point_labels": texts},
     }
     dims = {

@@ -1,37 +1,27 @@
 """What every fit has."""
 
 from abc import ABC, abstractmethod
-from dataclasses import KW_ONLY, dataclass
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from hscale.checks import Array
-from hscale.data.columns import Column
 from hscale.functions.bands import quantiles
+from hscale.data.columns import Column, read_points
 from hscale.functions.fields import Field
 from hscale.functions.random_function import RandomFunction
 from hscale.functions.sources import Source, View
 from hscale.inference.diagnostics import Diagnostics
-from hscale.inference.ensemble import CHAINS
+from hscale.inference.report import Report
+from hscale.io import saving
 from hscale.io.container import PathLike
 from hscale.pickling import without_caches
 from hscale.priors import GaussianPrior
-from hscale.priors.matern import PriorSettings
 from hscale.results import export
+from hscale.terms.series import basis_text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from xarray import DataTree
-
-
-@dataclass(frozen=True, eq=False)
-class Record:
-    """How a fit went. `stats` has one row for each draw."""
-
-    diagnostics: Diagnostics
-    log_evidence: float
-    models: dict[str, float]
-    prior: PriorSettings | None
-    stats: dict[str, Array]
 
 
 class Summary(str):
@@ -41,7 +31,7 @@ class Summary(str):
         return str(self)
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(eq=False, repr=False, kw_only=True)
 class Fit(ABC):
     """A posterior in the user's units. It holds draws and summaries, and none of the data.
 
@@ -53,13 +43,13 @@ class Fit(ABC):
         As given to the fit. They also apply when its functions are evaluated.
     """
 
+    kind: ClassVar[str]  # in a saved file
     field: Field
     view: View
-    record: Record
+    report: Report
     count: float
     threads: int | None
     progress: bool | None
-    _: KW_ONLY
     missing: int = 0
     __getstate__ = without_caches
 
@@ -71,17 +61,39 @@ class Fit(ABC):
     @property
     def diagnostics(self) -> Diagnostics:
         """The worst R-hat, the least effective sample size, acceptance and divergences."""
-        return self.record.diagnostics
+        return self.report.diagnostics
 
     @property
     def log_evidence(self) -> float:
         """The log marginal likelihood of the data in their own units, by Laplace's method."""
-        return self.record.log_evidence
+        return self.report.log_evidence
+
+    @property
+    def model(self) -> Summary:
+        """The likelihood, the terms and their priors, for each model that got draws."""
+        return Summary(self.report.description)
+
+    @property
+    def hyperparameters(self) -> dict[str, Array]:
+        """Draws by name, in the order of the functions' draws.
+
+        The series has an "amplitude", which is its standard deviation, a "length" on each axis, as
+        a share of the data's range, and a regularity "alpha". They take a few values that match
+        their posterior's mean and covariance, and are 0 in draws that have no series.
+
+        Examples
+        --------
+        >>> t = np.linspace(0, 20, 500)
+        >>> fit = hs.fit_signal(t, np.sin(t) + np.random.default_rng(0).normal(0, 0.1, 500), rng=0)
+        >>> print(fit.hyperparameters["noise"].mean().round(2))
+        0.1
+        """
+        return {name: draws.copy() for name, draws in self.report.hyperparameters.items()}
 
     @property
     def prior(self) -> GaussianPrior | None:
         """The most probable prior of the series, on the unit cube of the fit's own basis."""
-        return None if self.record.prior is None else self.record.prior.gaussian()
+        return None if self.report.prior is None else self.report.prior.gaussian()
 
     def _function(self, source: Source, name: str) -> RandomFunction:
         orders = ((0,) * len(source.view.columns),)
@@ -100,11 +112,8 @@ class Fit(ABC):
         title, rows = self._describe()
         if self.missing:
             rows.insert(0, ("left out", f"{self.missing:,} row(s) with missing values"))
-        if (prior := self.record.prior) is not None:
-            shape = " × ".join(str(basis.size) for basis in prior.bases)
-            kinds = sorted({type(basis).__name__.removesuffix("Basis") for basis in prior.bases})
-            kind = " and ".join(k if k == "Fourier" else k.lower() for k in kinds)
-            rows.append(("series", f"{shape} {kind} functions, alpha {prior.alpha:.2g}"))
+        if (prior := self.report.prior) is not None:
+            rows.append(("series", f"{basis_text(prior.bases)}, alpha {prior.alpha:.2g}"))
         d = self.diagnostics
         health = f"R-hat {d.rhat:.3f}, ESS {d.ess:.0f}, {d.divergences} divergences"
         rows.append(("draws", f"{len(self.field.order)}; {health if d.steps else 'independent'}"))
@@ -117,9 +126,7 @@ class Fit(ABC):
 
     def save(self, path: PathLike) -> None:
         """Write the fit to exactly this path, for `hscale.load`, replacing any file atomically."""
-        from hscale.io.saving import save
-
-        save(self, path)
+        saving.save(self, path)
 
     def to_arviz(self, points: Any = None) -> "DataTree":
         """The draws by chain, for ArviZ: the fitted function at points, and any effects and totals.
@@ -132,7 +139,9 @@ class Fit(ABC):
         >>> fit.to_arviz([-1, 0, 1]).posterior["density"].shape
         (4, 250, 3)
         """
-        return export.to_arviz(self, points)
+        columns = self.view.columns
+        x = self._landmarks() if points is None else read_points("points", points, columns)[0]
+        return export.to_arviz(self._exported(), self.report, x)
 
     @abstractmethod
     def _exported(self) -> export.Exported:
@@ -141,13 +150,6 @@ class Fit(ABC):
     def _landmarks(self) -> Array:
         """Where it does so by default, as (m, d) floats."""
         return export.spread_over(self.view.window)
-
-    @staticmethod
-    def _by_chain(draws: Array) -> Array:
-        """From (draw, …) to (chain, draw, …), without the few draws that do not divide evenly."""
-        chains = CHAINS if len(draws) >= CHAINS else 1
-        whole = draws[: len(draws) - len(draws) % chains]
-        return whole.reshape(-1, chains, *draws.shape[1:]).swapaxes(0, 1).copy()
 
 
 def interval_text(draws: Array, column: Column | None = None) -> str:

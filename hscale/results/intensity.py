@@ -17,6 +17,7 @@ from hscale.functions.random_function import RandomFunction
 from hscale.functions.sources import FieldSource, View
 from hscale.geometry.regions import StudyRegion
 from hscale.geometry.windows import Window, is_polygon, read_window
+from hscale.plotting.fits import plot_intensity, plot_residuals
 from hscale.results.export import Exported
 from hscale.results.fit import Fit, Summary, interval_text
 
@@ -58,19 +59,18 @@ class Residuals:
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The Pearson residuals. In three dimensions, of the counts summed over the last axis."""
-        from hscale.plotting.fits import plot_residuals
-
         return plot_residuals(self, ax)
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(eq=False, repr=False, kw_only=True)
 class IntensityFit(Fit):
     """A posterior distribution over intensities.
 
     Methods that return draws of a number have them in the order of `intensity.draws`.
     """
 
-    terrain: StudyRegion
+    kind = "intensity"
+    region: StudyRegion
     replicates: int
     intercept: Array
     totals: Array
@@ -97,11 +97,10 @@ class IntensityFit(Fit):
         A category's is under "name[category]". With a latent field, the intercept includes the
         field's mean over the window.
         """
-        assert self.field.effects is not None
         draws = self.field.effects[:, self.field.order]
         return {
             "intercept": self.intercept.copy(),
-            **dict(zip(self.terrain.terms, draws, strict=True)),
+            **dict(zip(self.region.terms, draws, strict=True)),
         }
 
     def effects_table(self, level: float = 0.95) -> Summary:
@@ -113,7 +112,7 @@ class IntensityFit(Fit):
         for name, draws in self.effects.items():
             numbers = draws.mean(), draws.std(), *quantiles(draws, [tail, 1 - tail])
             lines.append(f"{name:{width}}" + "".join(f"{number:12.4g}" for number in numbers))
-        for layer in self.terrain.covariates:
+        for layer in self.region.covariates:
             if layer.levels:
                 lines.append(f"{layer.name} is relative to {layer.levels[0]}")
         return Summary("\n".join(lines))
@@ -127,12 +126,12 @@ class IntensityFit(Fit):
         """
         if region is None:
             return self.totals.copy()
-        window = self.terrain.window
+        window = self.region.window
         if is_polygon(region) and len(self.names) == 3:
             times = self.view.columns[2].natural(np.array([window.low[2], window.high[2]]))
             region = (region, tuple(times))
         asked = read_window("region", region, self.view.columns, window)
-        counts, total = Counts(self.field, self.terrain), np.zeros(len(self.totals))
+        counts, total = Counts(self.field, self.region), np.zeros(len(self.totals))
         for low, high in self.field.frame.wrap_box(asked.low, asked.high):
             if (part := window.intersection(Window(low, high, asked.rings))) is not None:
                 total += counts.within(part)
@@ -142,7 +141,7 @@ class IntensityFit(Fit):
         """The points of one new replicate from the posterior predictive, or a list of `size`."""
         count = 1 if size is None else checks.integer("size", size, 0)
         checks.check_memory(40 * count, f"size={size}", "ask for fewer")
-        patterns = Counts(self.field, self.terrain).patterns(count, checks.generator(rng))
+        patterns = Counts(self.field, self.region).patterns(count, checks.generator(rng))
         natural = list(map(partial(natural_points, columns=self.view.columns), patterns))
         return natural[0] if size is None else natural
 
@@ -152,7 +151,7 @@ class IntensityFit(Fit):
         They may be the fitted points, which a fit does not keep, or new ones. By default `bins` on
         each axis leave about ten points in a cell.
         """
-        x, window = read_points("points", points, self.view.columns)[0], self.terrain.window
+        x, window = read_points("points", points, self.view.columns)[0], self.region.window
         frame = self.field.frame
         x = np.where(frame.periodic, frame.restore(frame.standardise(x)), x)
         Strays.among(x, ~window.contains(x)).refuse("points", "outside the window", frame.columns)
@@ -162,7 +161,7 @@ class IntensityFit(Fit):
         checks.check_memory(2000 * bins**frame.d, f"bins={bins}", "use fewer")
         edges = list(np.linspace(window.low, window.high, bins + 1, axis=1))
         observed = np.histogramdd(np.clip(x, window.low, window.high), edges)[0]
-        means = self.replicates * Counts(self.field, self.terrain).in_bins(edges, 400)
+        means = self.replicates * Counts(self.field, self.region).in_bins(edges, 400)
         # The floor keeps slivers of cells along a polygon's edge from dominating.
         statistics = [
             ((counts - means) ** 2 / (means + 0.5)).reshape(-1, means.shape[-1]).sum(axis=0)
@@ -176,8 +175,6 @@ class IntensityFit(Fit):
 
         Any `points` are drawn on top.
         """
-        from hscale.plotting.fits import plot_intensity
-
         x = None if points is None else read_points("points", points, self.view.columns)[0]
         return plot_intensity(self, checks.probability("level", level), x)
 
@@ -185,19 +182,19 @@ class IntensityFit(Fit):
         return Exported("intensity", self.intensity, {"expected_count": self.totals}, self.effects)
 
     def _describe(self) -> tuple[str, list[tuple[str, str]]]:
-        window, columns = self.terrain.window, self.view.columns
+        window, columns = self.region.window, self.view.columns
         title = f"Intensity over {', '.join(self.names)}, from {self.count:,.0f} points"
         title += f" in {self.replicates} replicates" * (self.replicates > 1)
         sides = zip(columns, window.low, window.high, strict=True)
         box = " × ".join(f"[{c.text(low)}, {c.text(high)}]" for c, low, high in sides)
         rows = [("window", ("a polygon in " if window.rings else "") + box)]
         per = [c.unit if c.kind != "number" else f"unit of {c.name}" for c in columns]
-        exposed = self.terrain.exposure is not None or self.terrain.effort != 1
+        exposed = self.region.exposure is not None or self.region.effort != 1
         rows.append(("rate", "per " + ", per ".join(per + ["unit of exposure"] * exposed)))
         rows.append(("expected count", interval_text(self.totals)))
-        return title, rows + [("series", "none")] * (self.record.prior is None)
+        return title, rows + [("series", "none")] * (self.report.prior is None)
 
     def summary(self) -> Summary:
         """A short account of the data, the model and the sampler's health, with any effects."""
-        table = f"\n\n{self.effects_table()}" if self.terrain.covariates else ""
+        table = f"\n\n{self.effects_table()}" if self.region.covariates else ""
         return Summary(super().summary() + table)

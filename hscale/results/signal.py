@@ -12,6 +12,7 @@ from hscale.data.columns import read_points
 from hscale.functions.random_function import RandomFunction
 from hscale.functions.sources import FieldSource
 from hscale.results.copies import Copied
+from hscale.plotting.fits import plot_function_and_slope
 from hscale.results.export import Exported
 from hscale.results.fit import Fit, interval_text
 
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(eq=False, repr=False, kw_only=True)
 class SignalFit(Fit):
     """A posterior distribution over signals.
 
@@ -29,6 +30,7 @@ class SignalFit(Fit):
         Draws of the noise's standard deviation, for a sample of average precision.
     """
 
+    kind = "signal"
     name: str
     noise: Array = Copied()  # type: ignore[assignment]  # noqa: RUF009
 
@@ -42,8 +44,6 @@ class SignalFit(Fit):
 
         A fit does not keep its samples. To draw them too in one dimension, pass `data=(t, y)`.
         """
-        from hscale.plotting.fits import plot_function_and_slope
-
         samples = self._samples(data) if data is not None and len(self.names) == 1 else None
         figure = plot_function_and_slope(self.signal, checks.probability("level", level))
         if samples is not None:
@@ -85,4 +85,4 @@ class SignalFit(Fit):
         noise = (
             interval_text(self.noise) if np.ptp(self.noise) else f"{self.noise[0]:.4g}, as given"
         )
-        return title, [*rows, ("noise sd", noise)]
+        return title, rows + [("noise sd", noise)] * bool(self.noise.any())

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import ClassVar
 
 from hscale._core.plans import AxisPlan
 from hscale._core.points import StencilTable
@@ -23,6 +24,7 @@ class Basis(ABC):
     """`size` orthonormal functions on [0, 1], of which the first is the constant."""
 
     size: int
+    harmonic: ClassVar[bool] = False  # whether the functions are waves
 
     @property
     @abstractmethod

@@ -18,6 +18,7 @@ class HarmonicBasis(Basis):
     """Functions Re(gain_k exp(2πi harmonic_k x / period))."""
 
     period: ClassVar[int]
+    harmonic = True
 
     @property
     @abstractmethod

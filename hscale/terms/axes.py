@@ -1,86 +1,38 @@
-"""One axis of a fit: a warped basis and, for a density, the carrier that it multiplies."""
+"""The functions on one axis of a fit: a warped basis, and a few more from a base density."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from hscale.checks import Array
 from hscale.geometry import jets
+from hscale.geometry.formulas import Formula
 from hscale.geometry.warps import Warp
+from hscale.pickling import without_caches
 from hscale.scales.basis import Basis
-from hscale.terms.families import Family
-
-_TAIL_SD = 0.25  # relative uncertainty of the fall in log density beyond the box
-_GENTLE_TAIL = 30  # a fall of this many nats is where the tail starts to be heavier than the family
+from hscale.terms.base_density import BaseDensity
 
 
-@dataclass(frozen=True)
-class Outliers:
-    """A thin spread of mass from the bulk's `edge` out to the farthest value, at `reach`."""
-
-    edge: float
-    width: float  # negative on the lower side
-    reach: float
-    log_weight: float = 0.0
-
-    def log_density(self, y: Any) -> Any:
-        """About −log distance, so that every order of magnitude gets the same mass."""
-        r, far = (y - self.edge) / self.width, (y - self.edge) / (self.reach - self.edge)
-        return self.log_weight - np.logaddexp(0, -8 * r) - 0.5 * (np.log(1 + r * r) + far * far)
-
-
-@dataclass(frozen=True, eq=False)
-class BaseDensity:
-    """A fixed offset in log density, with the few functions that say how it might be wrong."""
-
-    family: Family
-    outliers: tuple[Outliers, ...] = ()
-
-    def expand(self, y: Any, clamped: Any) -> tuple[Any, Any]:
-        """The offset, and the functions as columns, whose coefficients have unit priors.
-
-        The scores level off with the series. Beyond, only the offset's own fall and an uncertain
-        fraction of it remain, so every draw integrates.
-        """
-        offset, features = self.family.expand(clamped)
-        if clamped is not y:
-            offset, fall = _beyond(offset, self.family.log_density(y), y, clamped)
-            doubt = _TAIL_SD * fall / np.sqrt(np.sqrt(1 + fall * fall / 100**2))
-            features = jets.join([features, doubt[:, None]])
-        for outliers in self.outliers:
-            theirs = outliers.log_density(y)
-            offset = np.logaddexp(offset, theirs)
-            share = np.exp(theirs - offset)[:, None]
-            features = jets.join([features * (1 - share), share])
-        return offset, features
-
-    def offset(self, y: Array, clamped: Array) -> Array:
-        """The offset alone."""
-        both = self.family.log_density(np.concatenate([clamped, y]))
-        offset = _beyond(both[: len(y)], both[len(y) :], y, clamped)[0]
-        return reduce(np.logaddexp, [some.log_density(y) for some in self.outliers], offset)
-
-
-def _beyond(at_clamped: Any, at_y: Any, y: Any, clamped: Any) -> tuple[Any, Any]:
-    """A family's log density with a heavier tail beyond the box, and its doubtful fall there."""
-    # A power tail has to fall faster than 1/distance, so that much is never in doubt.
-    distance = y - clamped
-    level = at_clamped - 0.5 * np.log(1 + distance * distance / (1 + clamped * clamped))
-    fall = level - at_y
-    fall = fall / np.sqrt(np.sqrt(1 + fall * fall / _GENTLE_TAIL**2))
-    return level - fall, fall
-
-
-@dataclass(frozen=True, eq=False)
-class Axis:
-    """The functions of one standardised coordinate y: the basis' and then the carrier's."""
+class AxisFunctions(ABC):
+    """Functions of one standardised coordinate y: a basis at t(y), and then any others."""
 
     basis: Basis
-    warp: Warp
-    carrier: BaseDensity | None = None
+    __getstate__ = without_caches
+
+    @abstractmethod
+    def evaluate(self, y: Any) -> tuple[Any, ...]:
+        """t and, if there are any, θ's offset and the other functions. It accepts jets."""
+
+    @cached_property
+    def size(self) -> int:
+        """How many functions there are."""
+        with np.errstate(all="ignore"):
+            _, *others = self.evaluate(np.zeros(1))
+        return self.basis.size + (others[1].shape[1] if others else 0)
 
     def expand(
         self, y: Array, order: int = 0, series: Callable[[Array, int], Array] | None = None
@@ -89,20 +41,50 @@ class Axis:
 
         `series(t, derivative)` gives columns to take the place of the basis'.
         """
-        variable = jets.Jet.variable(y, order)
-        clamped = self.warp.clamp(variable)
-        design = jets.compose(series or self.basis.design, self.warp.bend(clamped))
-        if self.carrier is None:
+        t, *others = self.evaluate(jets.Jet.variable(y, order))
+        design = jets.compose(series or self.basis.design, t)
+        if not others:
             return jets.derivatives(design), [np.zeros(len(y))] * (order + 1)
-        offset, features = self.carrier.expand(variable, clamped)
-        return jets.derivatives(jets.join([design, features])), jets.derivatives(offset)
+        offset, features = others
+        return jets.derivatives(np.concatenate([design, features], 1)), jets.derivatives(offset)
+
+
+@dataclass(frozen=True, eq=False)
+class Axis(AxisFunctions):
+    """An axis of a model."""
+
+    basis: Basis
+    warp: Warp
+    base: BaseDensity | None = None
+
+    def evaluate(self, y: Any) -> tuple[Any, ...]:
+        clamped = self.warp.clamp(y)
+        return self.warp.bend(clamped), *(self.base.expand(y, clamped) if self.base else ())
+
+    @property
+    def size(self) -> int:
+        return self.basis.size + (self.base.count(bool(self.warp.clamps)) if self.base else 0)
+
+    @property
+    def formula(self) -> Formula:
+        """`evaluate`, written out."""
+        return Formula.of(self.evaluate)
 
     def offset(self, y: Array) -> Array:
-        """The carrier's log density."""
-        if self.carrier is None:
-            return np.zeros(len(y))
-        return self.carrier.offset(y, self.warp.clamp(y))
+        """The log base density."""
+        return self.base.offset(y, self.warp.clamp(y)) if self.base else np.zeros(len(y))
 
     def position(self, y: Array) -> Array:
         """t."""
         return self.warp.bend(self.warp.clamp(y))
+
+
+@dataclass(frozen=True, eq=False)
+class StoredAxis(AxisFunctions):
+    """An axis of a loaded fit, which owes nothing to the code that chose it."""
+
+    basis: Basis
+    formula: Formula
+
+    def evaluate(self, y: Any) -> tuple[Any, ...]:
+        return self.formula.outputs_at(y)

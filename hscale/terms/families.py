@@ -14,7 +14,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from hscale.checks import Array
-from hscale.geometry.jets import join, value
+from hscale.geometry.jets import peak
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,7 +104,7 @@ class NormalMixture(Family):
         log_weights, means, log_sds = self.parameters.reshape(3, -1, 1)
         residuals = (y - means) * np.exp(-log_sds)
         terms = (log_weights - log_sds) - 0.5 * residuals * residuals
-        top = value(terms).max(axis=0)
+        top = peak(terms)
         shares = np.exp(terms - top)
         total = shares.sum(axis=0)
         return np.log(total) + top, shares * (1 / total), residuals
@@ -116,7 +116,9 @@ class NormalMixture(Family):
         log_density, shares, residuals = self.shares(y)
         pulls = shares * residuals
         reach = np.minimum(1.3 * np.exp(-self.components[2, :, None]), 1)
-        return log_density, join([shares, pulls * reach, 0.5 * (pulls * residuals - shares)], 0).T
+        return log_density, np.concatenate(
+            [shares, pulls * reach, 0.5 * (pulls * residuals - shares)], 0
+        ).T
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,7 +173,7 @@ class Johnson(Family):
             x * flatness - pull * (centre / at_zero * angle - ratio + 1),
             -(width**2) * flatness - pull * (width**2 / at_zero * angle - ratio * x - centre),
         ]
-        return (-0.5 * square - np.log(radius))[0], join(scores, 0).T * self.units
+        return (-0.5 * square - np.log(radius))[0], np.concatenate(scores, 0).T * self.units
 
 
 @dataclass(frozen=True, eq=False)
@@ -214,20 +216,25 @@ class Pareto(Family):
         rate, xi = np.exp(self.parameters)
         base = 1 + xi * rate * (1 - y[None] / self.bound)
         log_base, by_rate = np.log(base), (1 + 1 / xi) * (1 / base - 1)
-        scores = join([by_rate, by_rate + log_base / xi], 0) * self.units[:, None]
+        scores = np.concatenate([by_rate, by_rate + log_base / xi], 0) * self.units[:, None]
         return -(1 + 1 / xi) * log_base[0], scores.T
 
 
 @dataclass(frozen=True, eq=False)
-class Trend(Exponential):
+class Polynomial(Exponential):
     """No offset, and Legendre polynomials on the unit interval, of degree 1 to len(parameters)."""
 
     def expand(self, y: Any) -> tuple[Any, Any]:
-        x = 2 * y[None] - 1
-        rows = [0 * x + 1, x]
-        for k in range(1, len(self.parameters)):
-            rows.append(((2 * k + 1) * x * rows[k] - k * rows[k - 1]) / (k + 1))
-        return 0 * y, join(rows[1:], 0).T
+        return 0 * y, legendre(y[None], len(self.parameters)).T
+
+
+def legendre(y: Any, degree: int) -> Any:
+    """Those of degree 1 to `degree` on the unit interval, as rows, for a row y."""
+    x = 2 * y - 1
+    rows = [0 * x + 1, x]
+    for k in range(1, degree):
+        rows.append(((2 * k + 1) * x * rows[k] - k * rows[k - 1]) / (k + 1))
+    return np.concatenate(rows[1:], 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -250,5 +257,5 @@ class Power(Family):
         # The median, at 0, lies between the poles.
         scores = np.log((y[:, None] - self.poles) * -np.sign(self.poles))
         if len(self.poles) == 1:
-            scores = join([scores, y[:, None]])
+            scores = np.concatenate([scores, y[:, None]], 1)
         return (scores * self.parameters).sum(axis=1), scores * self.units

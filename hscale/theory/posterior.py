@@ -9,7 +9,7 @@ from hscale.checks import Array
 from hscale.inference.diagnostics import Diagnostics, probe_points
 from hscale.io.arviz import data_tree
 from hscale.priors import Prior
-from hscale.theory.models import Model, Statistic
+from hscale.theory.models import DensityModel, Model, Statistic
 
 if TYPE_CHECKING:
     from xarray import DataTree
@@ -71,10 +71,16 @@ class Posterior:
     def to_arviz(self) -> "DataTree":
         """The `coefficients`, over dimensions k1, k2, …, and the sampler's statistics, for ArviZ.
 
-        A density's constant coefficient is always zero, so ArviZ finds no R-hat for it.
+        A density's constant coefficient, which is zero in the draws, is here the one that makes
+        the series a log density.
         """
+        coefficients = self.coefficients
+        if isinstance(self.model, DensityModel):
+            constants = -self.model.log_partition(coefficients)
+            coefficients = coefficients.copy()
+            coefficients[(..., *[0] * self.scale.d)] += constants
         groups = {
-            "posterior": {"coefficients": self.coefficients},
+            "posterior": {"coefficients": coefficients},
             "sample_stats": self.sample_stats,
         }
         return data_tree(groups, {"coefficients": [f"k{i + 1}" for i in range(self.scale.d)]}, {})

@@ -6,16 +6,16 @@ from functools import cached_property
 
 import numpy as np
 
-from hscale import checks
+from hscale import checks, defaults
 from hscale.checks import Array, Seed
 from hscale.inference import evidence
+from hscale.inference.diagnostics import troubles
 from hscale.inference.hessian import Factor
-from hscale.inference.mode import Mode, find_mode
+from hscale.inference.mode import Mode, find_mode, rule_error_near
 from hscale.inference.preconditioner import KINDS
 from hscale.inference.preconditioner import preconditioner as choose_preconditioner
-from hscale.inference.quadrature_check import laplace_error, quadrature_error
 from hscale.inference.sampler import Sampler
-from hscale.likelihoods.points import Likelihood
+from hscale.likelihoods.points import PointLikelihood
 from hscale.priors import GaussianPrior, Prior, SeriesPrior
 from hscale.runtime import progress_bar, serial_blas, thread_count, thread_map
 from hscale.theory.coordinates import sample_coordinates
@@ -23,7 +23,7 @@ from hscale.theory.models import Model, Statistic, WhiteNoiseModel
 from hscale.theory.models.points import PointModel
 from hscale.theory.posterior import Posterior
 
-QUADRATURE_NATS = 0.1  # the most that a finer rule may change the log-likelihood across draws
+QUADRATURE_NATS = defaults.QUADRATURE_NATS[0]  # the fits' strictest, in any dimension
 
 
 def check_pair(model: Model, prior: Prior) -> None:
@@ -62,13 +62,13 @@ def free_sd(model: Model, prior: Prior) -> Array:
 
 def _modes(
     model: PointModel, sd: Array, statistic: Statistic, tolerance: float
-) -> Iterator[tuple[Mode, Likelihood | None]]:
+) -> Iterator[tuple[Mode, PointLikelihood | None]]:
     """The mode on ever finer rules, skipping those that plainly fail, each with the next rule."""
     rules = (model.likelihood(statistic, quadrature) for quadrature in model.quadratures())
     likelihood, near = next(rules), None
     for finer in rules:
         mode = find_mode(likelihood, sd, near, tolerance)
-        error = laplace_error(mode, mode.factor, finer)
+        error = rule_error_near(mode, mode.factor, finer)
         if error < QUADRATURE_NATS / 2:
             yield mode, finer
         likelihood, near = finer, mode if error < 10 else None
@@ -255,9 +255,11 @@ def sample(
                 sampler.warm_up(warmup, each, bar.update)
                 stats = sampler.run(draws, each, bar.update, out, thin)
             some = out.reshape(-1, len(sd))[:: max(1, chains * draws // 16)].copy()
-            if finer is None or quadrature_error(mode.likelihood, finer, some) < QUADRATURE_NATS:
+            if finer is None or mode.likelihood.rule_error(finer, some) < QUADRATURE_NATS:
                 break
             bar.update(-chains * draws)
+    for trouble in troubles(1, stats):
+        warnings.warn(trouble, stacklevel=2)
     if not model.normalised:
         stats["lp"] += statistic.n
     return Posterior(model, prior, statistic, out, stats, chosen.kind, sampler.gradients)

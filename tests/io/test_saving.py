@@ -9,6 +9,7 @@ import pickle
 import runpy
 import struct
 import sys
+import tempfile
 from functools import cache
 from pathlib import Path
 
@@ -21,18 +22,14 @@ from scipy import stats
 
 import hscale as hs
 from hscale.geometry.windows import read_window
-from hscale.io import container as storage
-from hscale.io import schema
-from hscale.io.saving import slots
-from hscale.results.fit import Fit
-from hscale.scales.basis import Basis
-from hscale.terms.families import Family
+from hscale.io import container, schema
+from hscale.io.saving import VERSION, slots
+from hscale.results.loading import FITS
+from hscale.terms import base_density
 
 TOOL = runpy.run_path(str(Path(__file__).parents[2] / "tools" / "make_fixtures.py"))
 KINDS, answers = TOOL["KINDS"], TOOL["answers"]
-VERSION = len(schema.MIGRATIONS) + 1
 FIXTURES = sorted(TOOL["FOLDER"].glob("v*/*.hscale"))
-CURRENT = TOOL["FOLDER"] / f"v{VERSION}"
 seeded = settings(max_examples=150, deadline=None, derandomize=True)
 
 
@@ -46,8 +43,17 @@ def path(tmp_path_factory):
     return tmp_path_factory.mktemp("saved") / "fit"
 
 
+@cache
+def content_of(kind):
+    with tempfile.TemporaryDirectory() as folder:
+        fitted(kind).save(f"{folder}/fit")
+        return Path(folder, "fit").read_bytes()
+
+
 def tree_of(kind):
-    return storage.read(CURRENT / f"{kind}.hscale", VERSION)[1]
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "fit").write_bytes(content_of(kind))
+        return container.read(f"{folder}/fit", VERSION)[1]
 
 
 def places(node):
@@ -103,28 +109,35 @@ def test_files_of_every_version_still_give_their_answers(file):
         np.testing.assert_allclose(found[name], expected, rtol=1e-9, atol=1e-12, err_msg=name)
 
 
-def test_the_schema_names_every_field_and_every_class():
-    for name, (cls, _) in schema.CLASSES.items():
-        assert list(slots(name)) == [field.name for field in dataclasses.fields(cls)], name
-
-    def leaves(cls):
-        return set().union(*map(leaves, cls.__subclasses__())) or {cls}
-
-    assert leaves(Fit) | leaves(Basis) | leaves(Family) <= {c for c, _ in schema.CLASSES.values()}
+def test_the_schema_names_every_field():
+    records = [*schema.RECORDS.values(), *((FITS[k], text) for k, text in schema.FITS.items())]
+    for cls, fields in records:
+        stored = {slot.attribute for slot in slots(cls, fields).values()}
+        assert stored == {field.name for field in dataclasses.fields(cls)}, cls
 
 
-def test_the_fixtures_hold_every_class():
-    trees = [tree_of(kind) for kind in KINDS]
-    assert {node[key] for node, key in places(trees) if key == "@class"} == set(schema.CLASSES)
+def test_a_file_names_no_class():
+    kinds = {node[key] for node, key in places(list(map(tree_of, KINDS))) if key == "@kind"}
+    assert kinds == {*FITS, "cosine", "fourier", "wavelet", "raster", "curves"}
 
 
-def test_a_migration_brings_an_old_file_up_to_date(path, monkeypatch):
-    tree = tree_of("density_heavy")
-    tree["size"] = tree.pop("count")
-    storage.write(path, VERSION, tree)
-    step = {"DensityFit": lambda old: {"count" if k == "size" else k: v for k, v in old.items()}}
-    monkeypatch.setattr(schema, "MIGRATIONS", [*schema.MIGRATIONS, step])
-    assert hs.load(path).count == 500
+def test_a_file_has_the_constants_that_its_answers_depend_on(path, monkeypatch):
+    fit, far = fitted("density_heavy"), [-1e4, 1e3]
+    fit.save(path)
+    expected = fit.log_density.draws(far)
+    monkeypatch.setattr(base_density, "TAIL_SD", 0.1)
+    monkeypatch.setattr(base_density, "GENTLE_TAIL", 3)
+    assert not np.allclose(fit.log_density.draws(far), expected)
+    np.testing.assert_array_equal(hs.load(path).log_density.draws(far), expected)
+
+
+@pytest.mark.parametrize("file", FIXTURES, ids=lambda file: f"{file.parent.name}-{file.stem}")
+def test_an_old_file_is_a_whole_fit(file, path):
+    fit = hs.load(file)
+    assert len(fit.hyperparameters["amplitude"]) == 10
+    assert fit.model.startswith("θ: ")
+    fit.save(path)
+    assert answers(hs.load(path)) == answers(fit)
 
 
 def test_a_loaded_polygon_fit_needs_no_shapely(path, monkeypatch):
@@ -157,7 +170,7 @@ def test_a_file_holds_no_rows_of_the_data(path):
 
     def stored_numbers(fit):
         fit.save(path)
-        values = [node[key] for node, key in places(storage.read(path, VERSION)[1])]
+        values = [node[key] for node, key in places(container.read(path, VERSION)[1])]
         return np.concatenate([np.ravel(v) for v in values if isinstance(v, float | np.ndarray)])
 
     assert not np.isin(x, stored_numbers(hs.fit_intensity(x, (-5, 5), draws=8, rng=0))).any()
@@ -206,7 +219,7 @@ def test_bad_paths(tmp_path):
         (sealed(b'{"@array":"<f8","shape":[1000000000000]}'), "larger than the file"),
         (sealed(b'{"@array":"<f8","shape":[0,1000000000000000000000]}'), "damaged"),
         (sealed(b'{"@array":"|O","shape":[1]}', bytes(8)), "impossible type"),
-        (sealed(b'{"@class":"Column","name":"x","kind":"date","unit":"day"}'), "no kind of Fit"),
+        (sealed(b'{"@kind":"column","name":"x","kind":"date","unit":"day"}'), "none of"),
     ],
     ids=range(11),
 )
@@ -219,7 +232,7 @@ def test_foreign_newer_and_malformed_files(content, cause, path):
 @seeded
 @given(st.data())
 def test_any_changed_or_missing_byte_is_noticed(path, data):
-    content = bytearray((CURRENT / "density_exponential.hscale").read_bytes())
+    content = bytearray(content_of("density_exponential"))
     position = data.draw(st.integers(0, len(content) - 1))
     if flip := data.draw(st.integers(0, 255)):
         content[position] ^= flip
@@ -234,7 +247,7 @@ def test_any_changed_or_missing_byte_is_noticed(path, data):
     "kind", ["density_outlier", "density_gamma", "intensity_polygon", "signal"]
 )
 def test_no_array_can_change_its_shape_alone(kind, path):
-    free = {"detail", "poles", "length"}  # whose sizes nothing else depends on
+    free = {"detail", "value"}  # whose sizes nothing else depends on
     tree = tree_of(kind)
     lists = list(tree.get("panels", []))
     lists += [node[key] for node, key in places(tree) if key == "rings"]
@@ -244,7 +257,7 @@ def test_no_array_can_change_its_shape_alone(kind, path):
             for axis in range(array.ndim):
                 widths = [(0, int(i == axis)) for i in range(array.ndim)]
                 node[key] = np.pad(array, widths, constant_values=1)
-                storage.write(path, VERSION, tree)
+                container.write(path, VERSION, tree)
                 with pytest.raises(ValueError, match="damaged"):
                     hs.load(path)
             node[key] = array
@@ -254,10 +267,10 @@ ODD = [None, True, -1, 0, 3, 2**40, 10**400, 0.0, -1.0, 1e308, np.nan, np.inf, "
 ODD += [np.zeros(0), np.zeros(()), np.ones((2, 2)), np.arange(3), np.zeros((0, 2**40))]
 
 
-@settings(seeded, max_examples=250)
-@given(st.sampled_from(list(KINDS)), st.data())
+@settings(seeded, max_examples=400)
+@given(st.sampled_from([*KINDS, *FIXTURES]), st.data())
 def test_a_tampered_file_with_a_good_checksum_is_refused_or_has_whole_shapes(path, kind, data):
-    tree = tree_of(kind)
+    version, tree = (VERSION, tree_of(kind)) if kind in KINDS else container.read(kind, VERSION)
     spots = list(places(tree))
     (node, key), (donor, other) = (spots[data.draw(st.integers(0, len(spots) - 1))] for _ in "ab")
     action = data.draw(st.sampled_from(["delete", "swap", "replace", "replace"]))
@@ -267,10 +280,10 @@ def test_a_tampered_file_with_a_good_checksum_is_refused_or_has_whole_shapes(pat
         node[key] = (
             copy.deepcopy(donor[other]) if action == "swap" else data.draw(st.sampled_from(ODD))
         )
-    storage.write(path, VERSION, tree)
+    container.write(path, version, tree)
     try:
         fit = hs.load(path)
-    except storage.FormatError:
+    except container.FormatError:
         return
     x = np.tile(fit.view.window.low / 2 + fit.view.window.high / 2, (2, 1))
     with np.errstate(all="ignore"):  # the numbers may be absurd
@@ -282,7 +295,7 @@ def test_a_tampered_file_with_a_good_checksum_is_refused_or_has_whole_shapes(pat
     "kind", ["density_heavy", "density_cylinder", "intensity_polygon", "signal"]
 )
 def test_use_does_not_change_a_pickle(kind):
-    fit = hs.load(CURRENT / f"{kind}.hscale")
+    fit = pickle.loads(pickle.dumps(fitted(kind)))
     functions = [fit._exported().function]
     if kind.startswith("density"):
         functions += [fit.marginal(0)] if len(fit.names) > 1 else [fit.cdf, fit.quantile]

@@ -151,3 +151,17 @@ PROBLEM = DENSITY, hs.GaussianPrior(LINE, 1), DENSITY.statistic([0.5])
 def test_bad_input_names_its_cause(call, message):
     with pytest.raises((TypeError, ValueError), match=message):
         call()
+
+
+@pytest.mark.parametrize("periodic", [False, True])
+def test_the_fisher_information_of_orthonormal_wavelets_is_the_identity(periodic):
+    model = hs.PoissonModel(hs.WaveletScale(64, periodic=periodic))
+    np.testing.assert_allclose(model.fisher(np.zeros(64)) @ np.eye(64), np.eye(64), atol=1e-4)
+
+
+def test_arviz_gets_no_constant_from_a_density():
+    model = hs.DensityModel(hs.CosineScale(4))
+    problem = model, hs.GaussianPrior(model.scale, alpha=1), model.statistic([0.1, 0.3])
+    exported = hs.sample(*problem, draws=50, rng=0).to_arviz().posterior["coefficients"].values
+    assert exported.std(axis=(0, 1)).min() > 0
+    np.testing.assert_allclose(model.log_partition(exported), 0, atol=1e-10)

@@ -1,4 +1,4 @@
-"""The candidate carriers and warps for one axis of a density."""
+"""The candidate base densities and warps for one axis of a density."""
 
 import math
 from collections.abc import Callable
@@ -7,23 +7,18 @@ from functools import cached_property
 
 import numpy as np
 
+from hscale import defaults
 from hscale.checks import Array
-from hscale.fits.density.pilot import MOST_COMPONENTS, Fitted, Pilot
+from hscale.fits.density.pilot import Fitted, Pilot
 from hscale.geometry.warps import Warp
 from hscale.quadrature.gauss import gauss_panels
 from hscale.quadrature.measures import Atoms
 from hscale.quadrature.panel_rule import PanelRule
 from hscale.quadrature.supports import Support
 from hscale.scales.cosine import CosineBasis
-from hscale.terms.axes import Axis, BaseDensity, Outliers
+from hscale.terms.axes import Axis
+from hscale.terms.base_density import BaseDensity, Outliers
 from hscale.terms.families import Exponential, Johnson, NormalMixture, Pareto, Power
-
-# Log prior odds against the normal. A power law is singular at its bound, and has to earn that.
-_LOG_ODDS: dict[type, float] = {Johnson: -1.0, Exponential: 1.0, Pareto: 1.0, Power: -2.0}
-# The same for each further component, a mixture's warp, fine detail, and no series.
-_COMPONENT, _WARPED, _ROUGH, _ALONE = -1.5, -2.0, -2.0, 1.5
-_ADEQUATE = 2.7  # the largest z-score of a bump, for a family that fits by itself
-_BEND = 4  # a mixture's warp is even over this many standard deviations of each component
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +28,7 @@ class AxisModel:
     support: Support
     warp: Warp
     share: float
-    carrier: BaseDensity | None = None
+    base: BaseDensity | None = None
     log_odds: float = 0.0
     promise: float = 0.0  # the log evidence of the family alone
     shortfall: float = 0.0  # of that, from the most promising choice's
@@ -43,18 +38,21 @@ class AxisModel:
     @property
     def name(self) -> str:
         """For a summary."""
-        return "the uniform" if self.carrier is None else self.carrier.family.name
+        return "the uniform" if self.base is None else self.base.family.name
 
     @property
     def exhausted(self) -> bool:
-        """Whether the carrier is a mixture with all the components allowed."""
-        family = self.carrier and self.carrier.family
-        return isinstance(family, NormalMixture) and family.components.shape[1] == MOST_COMPONENTS
+        """Whether the base is a mixture with all the components allowed."""
+        family = self.base and self.base.family
+        return (
+            isinstance(family, NormalMixture)
+            and family.components.shape[1] == defaults.MOST_COMPONENTS
+        )
 
     @cached_property
-    def layout(self) -> PanelRule:
+    def rule(self) -> PanelRule:
         """How to integrate."""
-        return PanelRule.of(Axis(CosineBasis(1), self.warp, self.carrier), self.support)
+        return PanelRule.of(Axis(CosineBasis(1), self.warp, self.base), self.support)
 
     @property
     def most_functions(self) -> float:
@@ -86,9 +84,9 @@ def _choice(
             share_beyond = support.masses[side * support.values > side * end].sum()
             log_weight = fitted.log_mass + math.log(share_beyond) - log_mass
             outliers.append(replace(shape, log_weight=log_weight))
-    carrier = BaseDensity(fitted.family, tuple(outliers))
+    base = BaseDensity(fitted.family, tuple(outliers))
     promise = fitted.log_evidence + log_odds
-    return AxisModel(support, warp, share, carrier, log_odds + fitted.family.log_prior, promise)
+    return AxisModel(support, warp, share, base, log_odds + fitted.family.log_prior, promise)
 
 
 def choices(support: Support, data: Atoms, beyond_bound: float, alone: bool) -> list[AxisModel]:
@@ -99,7 +97,7 @@ def choices(support: Support, data: Atoms, beyond_bound: float, alone: bool) -> 
     mean = float(pilot.masses @ pilot.nodes / pilot.n)
 
     def choice(fitted: Fitted, bends: Array, log_odds: float = 0) -> AxisModel:
-        log_odds += _LOG_ODDS.get(type(fitted.family), 0)
+        log_odds += defaults.BASE_LOG_ODDS.get(type(fitted.family).__name__, 0)
         return _choice(support, fitted, bends, beyond_bound, log_odds)
 
     normal = pilot.fit(NormalMixture(np.array([0, mean, 0.0])))
@@ -118,25 +116,31 @@ def choices(support: Support, data: Atoms, beyond_bound: float, alone: bool) -> 
         return [max(found, key=lambda c: c.promise - cost * bool(len(c.warp.centres)))]
 
     simple = max(found, key=lambda c: c.promise)
-    assert simple.carrier is not None
-    if simple is not found[0] and np.abs(pilot.excess(simple.carrier.family)[0]).max() < _ADEQUATE:
+    assert simple.base is not None
+    if (
+        simple is not found[0]
+        and np.abs(pilot.excess(simple.base.family)[0]).max() < defaults.ADEQUATE_Z
+    ):
         # There is nothing left for components to find, and little for a poorer family's series.
         return _ranked(found, 15)
     mixture = pilot.mixture(normal, simple.promise)
     _, means, log_sds = mixture.family.components
     if len(means) > 1:
-        bends = np.array([means, _BEND * np.exp(log_sds)])
-        found.append(choice(mixture, bends, _COMPONENT * (len(means) - 1)))
+        bends = np.array([means, defaults.BEND * np.exp(log_sds)])
+        found.append(choice(mixture, bends, defaults.COMPONENT_LOG_ODDS * (len(means) - 1)))
         slopes = found[-1].warp.slope(np.append(means, np.linspace(*support.bulk, 32)))
         if slopes.max() > 2 * slopes.min():
-            found.append(choice(normal, bends, _WARPED))
-    # Faint, fine detail is a second mode of the evidence, which a smooth start would not find.
-    found.append(replace(simple, series=True, rough=True, log_odds=simple.log_odds + _ROUGH))
+            found.append(choice(normal, bends, defaults.WARP_LOG_ODDS))
+    found.append(
+        replace(
+            simple, series=True, rough=True, log_odds=simple.log_odds + defaults.DETAIL_LOG_ODDS
+        )
+    )
     # If a series has to do most of the work anyway, the normal serves as well as Johnson's family.
     gaps = max(c.promise for c in found) - np.array([c.promise for c in found])
     if johnson.log_evidence > normal.log_evidence and gaps[1] > max(25, gaps[0] / 2):
         del found[1]
-    # A carrier this far off, as between distant clusters, would leave the series too much to do.
+    # A base this far off, as between distant clusters, would leave the series too much to do.
     return _ranked(found, max(pilot.n, 30))
 
 
@@ -163,7 +167,10 @@ def _at_bounds(
             reach = abs(bound) * math.exp(-pareto.family.parameters.sum())
             found.append(choice(pareto, np.array([[bound], [reach]])))
     if alone:
-        found += [replace(c, series=False, log_odds=c.log_odds + _ALONE) for c in found[:1]]
+        found += [
+            replace(c, series=False, log_odds=c.log_odds + defaults.ALONE_LOG_ODDS)
+            for c in found[:1]
+        ]
         start = np.array([0.0, 0.0]) if both else np.array([(mean - pole) ** 2 - 1, pole - mean])
         power = pilot.fit(Power(np.clip(start, -30, 30), np.array(list(support.poles.values()))))
         decays = both or power.family.parameters[1] * slope > 0

@@ -12,11 +12,10 @@ from hscale.data.overview import Overview, marginal, quantiles
 from hscale.data.recording import Recording
 from hscale.data.spikes import WidenedTable, find_spikes
 from hscale.data.tables import Chunk, Table
+from hscale.defaults import WORTH_SHEARING
 from hscale.geometry.frames import Frame, data_limits
 from hscale.quadrature.measures import Atoms, Gridded, Measure
 from hscale.quadrature.supports import Support, bulk_range
-
-_WORTH_SHEARING = 0.25  # share of an axis' variance that earlier axes explain
 
 
 @dataclass(frozen=True, eq=False)
@@ -164,7 +163,7 @@ def _frame(
         earlier = order[:position]
         slopes = np.linalg.solve(correlation[np.ix_(earlier, earlier)], correlation[earlier, axis])
         explained = slopes @ correlation[earlier, axis]
-        if free[axis] and explained > _WORTH_SHEARING:
+        if free[axis] and explained > WORTH_SHEARING:
             shear[axis, earlier] = -slopes
             shear[axis] /= np.sqrt(1 - explained)
     return replace(frame, matrix=shear / scale), typical

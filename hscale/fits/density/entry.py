@@ -8,10 +8,9 @@ from numpy.typing import ArrayLike
 from hscale.checks import Array, Seed
 from hscale.data.observations import read_observations
 from hscale.fits import pipeline
-from hscale.fits.density.candidate import DensityCandidate, density_designs
+from hscale.fits.density.candidate import DensityCandidate, density_candidates
 from hscale.fits.density.data import DensityData
 from hscale.fits.options import Options
-from hscale.functions.fields import Field
 from hscale.functions.sources import View
 from hscale.geometry.frames import read_bounds
 from hscale.geometry.windows import Window
@@ -83,22 +82,24 @@ def fit_density(
     low, high, wraps = read_bounds(bounds, periodic, table.columns)
 
     data = DensityData.read(table, low, high, wraps, cells)
-    outcome = pipeline.run(density_designs(data, options), options)
-    parts = []
-    for model, coefficients in zip(outcome.models, outcome.coefficients, strict=True):
-        assert isinstance(model.design, DensityCandidate)
-        parts.append(model.design.part(coefficients))
+    outcome = pipeline.run(density_candidates(data, options.series), options)
+    shifts, panels = [], []
+    for estimate, coefficients in zip(outcome.estimates, outcome.coefficients, strict=True):
+        assert isinstance(estimate.candidate, DensityCandidate)
+        shift, edges = estimate.candidate.normalised(coefficients)
+        shifts.append(shift)
+        panels.append(edges)
     return DensityFit(
-        Field(data.frame, tuple(part for part, _ in parts), outcome.order),
-        view := _view(data, parts[0][1]),
-        outcome.record,
-        data.overview.count,
-        threads,
-        progress,
-        tuple(panels for _, panels in parts),
-        data.n,
-        _histogram(data, view) if d == 1 else None,
+        field=outcome.field(data.frame, shifts),
+        view=(view := _view(data, panels[0])),
+        report=outcome.report,
+        count=data.overview.count,
         missing=table.missing,
+        threads=threads,
+        progress=progress,
+        panels=tuple(panels),
+        effective_count=data.n,
+        histogram=_histogram(data, view) if d == 1 else None,
     )
 
 

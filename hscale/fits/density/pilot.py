@@ -1,4 +1,4 @@
-"""Quick parametric fits to one axis, which suggest carriers for a density's prior."""
+"""Quick parametric fits to one axis, which suggest base densities for a density's prior."""
 
 import math
 from dataclasses import dataclass
@@ -9,6 +9,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from hscale.checks import Array
+from hscale.defaults import MOST_COMPONENTS
 from hscale.quadrature.gauss import gauss_panels
 from hscale.quadrature.measures import Atoms
 from hscale.quadrature.panels import lagrange, locate
@@ -17,7 +18,6 @@ from hscale.terms.families import Family, Johnson, NormalMixture
 
 F = TypeVar("F", bound=Family)
 _ORDER = 4
-MOST_COMPONENTS = 12
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,7 +21,7 @@ from hscale.quadrature.measures import Atoms, Gridded, Measure, panel_count
 
 @dataclass(frozen=True)
 class _Totals:
-    """The second pass: what the terrain says of the points, and their measure if they are many."""
+    """The second pass: what the region says of the points, and their measure if they are many."""
 
     outside: Strays
     unexposed: Strays
@@ -31,7 +31,7 @@ class _Totals:
     @classmethod
     def of(
         cls,
-        terrain: StudyRegion,
+        region: StudyRegion,
         exact: Any,
         frame: Frame,
         edges: list[Array] | None,
@@ -45,15 +45,15 @@ class _Totals:
             else chunk.points
         )
         if cells is None:
-            outside = ~terrain.window.contains(x)
+            outside = ~region.window.contains(x)
         else:  # a cell may meet the window though its centre does not
             index = [np.searchsorted(e[1:-1], c) for e, c in zip(cells, x.T, strict=True)]
-            outside = terrain.window.volumes(cells)[tuple(index)] == 0
-        exposure = np.ones(len(x)) if terrain.exposure is None else terrain.exposure.at(list(x.T))
+            outside = region.window.volumes(cells)[tuple(index)] == 0
+        exposure = np.ones(len(x)) if region.exposure is None else region.exposure.at(list(x.T))
         if callable(exact) and not outside.all():  # its raster blurs where it drops to zero
             given = checks.finite("exposure", call(exact, x[~outside], frame.columns))
             exposure[~outside] = np.ravel(given)
-        columns = [np.log(np.maximum(exposure, 1e-300)), *terrain.columns(list(x.T))]
+        columns = [np.log(np.maximum(exposure, 1e-300)), *region.columns(list(x.T))]
         masses = chunk.masses
         return cls(
             Strays.among(chunk.points, outside),
@@ -73,7 +73,7 @@ class IntensityData:
     """A pattern on the unit cube. The log-likelihood is multiplied by `tempering`."""
 
     frame: Frame
-    terrain: StudyRegion
+    region: StudyRegion
     replicates: int
     count: float
     mass: float
@@ -96,16 +96,16 @@ class IntensityData:
     def read(
         cls,
         table: Table,
-        terrain: StudyRegion,
+        region: StudyRegion,
         exposure: Any,
         periodic: Array,
         replicates: int,
         cells: list[Array] | None,
     ) -> "IntensityData":
         """Two passes over the table. `cells` are the edges of its bins, if it has any."""
-        window, columns, d = terrain.window, table.columns, len(table.columns)
+        window, columns, d = region.window, table.columns, len(table.columns)
         frame = Frame.of_box(columns, window.low, window.high, periodic)
-        means, scales, volume = terrain.standardisation()
+        means, scales, volume = region.standardisation()
         slack = 1e-9 * (window.high - window.low)
         low, high = data_limits(window.low - slack, window.high + slack, periodic)
         overview = table.reduce(partial(Overview.of, low=low, high=high))
@@ -125,14 +125,14 @@ class IntensityData:
 
         panels = 1 << (panel_count(overview.count, d) - 1).bit_length()
         edges = None if sample.complete else [np.linspace(0, 1, panels + 1)] * d
-        totals = table.reduce(partial(_Totals.of, terrain, exposure, frame, edges, cells))
+        totals = table.reduce(partial(_Totals.of, region, exposure, frame, edges, cells))
         totals.outside.refuse(table.argument, "outside the window", columns)
         totals.unexposed.refuse(table.argument, "where the exposure is zero", columns)
         y = np.clip(frame.standardise(sample.points), 0, 1)
-        effort = replicates * terrain.effort
+        effort = replicates * region.effort
         return cls(
             frame,
-            terrain,
+            region,
             replicates,
             overview.count,
             overview.mass,

@@ -14,11 +14,10 @@ from hscale.data.columns import Column
 from hscale.data.observations import cell_table, empty_table, read_observations
 from hscale.data.tables import Table
 from hscale.fits import pipeline
-from hscale.fits.intensity.candidate import intensity_design
+from hscale.fits.intensity.candidate import intensity_candidate
 from hscale.fits.intensity.data import IntensityData
 from hscale.fits.options import Options
-from hscale.functions.fields import Field
-from hscale.functions.parts import Part
+from hscale.fits.outcome import Outcome
 from hscale.functions.sources import View
 from hscale.geometry.frames import read_periodic
 from hscale.geometry.rasters import Layer, Raster, place
@@ -106,21 +105,21 @@ def fit_intensity(
     replicates = checks.integer("replicates", replicates)
     checks.instance("field", field, bool, np.bool_)
     if window is None and cells is not None:
-        region = Window(*np.array([edges[[0, -1]] for edges in cells]).T)
+        extent = Window(*np.array([edges[[0, -1]] for edges in cells]).T)
     else:
-        region = read_window("window", window, columns)
+        extent = read_window("window", window, columns)
     wraps = read_periodic(periodic, d)
-    if region.rings and wraps[:2].any():
+    if extent.rings and wraps[:2].any():
         raise ValueError("periodic cannot apply to the axes of a polygon")
-    terrain = StudyRegion.read(region, columns, exposure, covariates)
+    region = StudyRegion.read(extent, columns, exposure, covariates)
     if observed is not None:
-        if terrain.exposure is not None:
-            seen = terrain.exposure.at(np.ix_(*observed.centres)) * observed.values
+        if region.exposure is not None:
+            seen = region.exposure.at(np.ix_(*observed.centres)) * observed.values
             observed = replace(observed, values=seen)
-        terrain = replace(terrain, exposure=observed)
+        region = replace(region, exposure=observed)
 
-    data = IntensityData.read(table, terrain, exposure, wraps, replicates, cells)
-    outcome = pipeline.run([intensity_design(data, bool(field), options)], options)
+    data = IntensityData.read(table, region, exposure, wraps, replicates, cells)
+    outcome = pipeline.run([intensity_candidate(data, bool(field), options.series)], options)
     return replace(_result(data, outcome, options), missing=table.missing)
 
 
@@ -145,32 +144,27 @@ def _read_counts(raster: Raster, time_unit: str) -> tuple[Table, list[Array], La
     )
 
 
-def _result(data: IntensityData, outcome: pipeline.Outcome, options: Options) -> IntensityFit:
-    (model,), (coefficients,) = outcome.models, outcome.coefficients
-    likelihood = model.design.problem.likelihood
-    quadrature = likelihood.quadrature
-    series, effects = coefficients[: quadrature.modes], coefficients[quadrature.modes :]
-    effects = effects / data.scales[:, None]
-    shift = data.level - data.means @ effects
-    part = Part(model.design.problem.axes, series.reshape(*quadrature.grid.shape, -1), shift)
-    field = Field(data.frame, (part,), outcome.order, data.terrain.covariates, effects)
-
+def _result(data: IntensityData, outcome: Outcome, options: Options) -> IntensityFit:
+    (estimate,), (coefficients,) = outcome.estimates, outcome.coefficients
+    likelihood, field = estimate.candidate.model.likelihood, outcome.field(data.frame, [data.level])
+    quadrature, window = likelihood.quadrature, data.region.window
+    series = coefficients[: quadrature.modes]
     window_mean = likelihood.expand(np.zeros(quadrature.size)).mean[: quadrature.modes]
-    intercept = shift + window_mean.astype(series.dtype) @ series
+    intercept = field.parts[0].shift + window_mean.astype(series.dtype) @ series
     log_totals = quadrature.log_integral_of_columns(coefficients)
     totals = np.exp(log_totals + math.log(likelihood.n / data.tempering / data.replicates))
-    window = data.terrain.window
     return IntensityFit(
-        field,
-        View(data.frame.columns, window, _same_units(window, data.frame.columns)),
-        outcome.record,
-        data.count,
-        options.threads,
-        options.progress,
-        data.terrain,
-        data.replicates,
-        intercept[outcome.order],
-        totals[outcome.order],
+        field=field,
+        view=View(data.frame.columns, window, _same_units(window, data.frame.columns)),
+        # Given the field, so that comparing with a fit that has none gives a Bayes factor.
+        report=replace(outcome.report, log_evidence=estimate.log_evidence_with_series),
+        count=data.count,
+        threads=options.threads,
+        progress=options.progress,
+        region=data.region,
+        replicates=data.replicates,
+        intercept=intercept[outcome.order],
+        totals=totals[outcome.order],
     )
 
 

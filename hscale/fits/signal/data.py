@@ -1,26 +1,21 @@
-"""From a signal's samples to the sums that its fit needs."""
+"""The first pass over a signal's samples."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
+from hscale import defaults
 from hscale.checks import Array
 from hscale.data.overview import SAMPLE, Overview, Strays
 from hscale.data.tables import Chunk, Table
 from hscale.geometry.frames import Frame
-from hscale.likelihoods.gaussian import DenseGram, Regression, harmonic_gram
-from hscale.scales import Scale
-from hscale.scales.harmonic import HarmonicBasis
-from hscale.terms.axes import Axis
-from hscale.terms.families import Trend
-
-_DEGREE = 6  # of the polynomials that compete with the series in one dimension
+from hscale.terms.fixed import polynomials
+from hscale.terms.protocol import Curves
 
 
-def _observed(chunk: Chunk) -> tuple[Array, Array, Array, Array]:
+def observed(chunk: Chunk) -> tuple[Array, Array, Array, Array]:
     """The points, values, repeats and precisions of the rows that are not gaps."""
     y, extras = chunk.extras["y"], chunk.extras
     if np.isinf(y).any():
@@ -45,7 +40,7 @@ def _observed(chunk: Chunk) -> tuple[Array, Array, Array, Array]:
 
 @dataclass(frozen=True)
 class _Outline:
-    """The first pass: the range of all the rows, and an overview of the observed (t, y)."""
+    """The range of all the rows, and an overview of (t, y) over the observed ones."""
 
     low: Array
     high: Array
@@ -55,7 +50,7 @@ class _Outline:
 
     @classmethod
     def of(cls, low: Array, high: Array, chunk: Chunk) -> "_Outline":
-        points, y, counts, precision = _observed(chunk)
+        points, y, counts, precision = observed(chunk)
         anywhere = np.full(points.shape[1] + 1, np.inf)
         return cls(
             np.array([column.min(initial=np.inf) for column in chunk.points.T]),
@@ -77,34 +72,19 @@ class _Outline:
         )
 
 
-@dataclass(frozen=True)
-class Sums:
-    """Weighted sums of the basis times 1, y and the trend's columns, and of those among themselves.
-
-    `basis` is of a doubled basis, unless the whole `gram` matrix had to be summed.
-    """
-
-    basis: Array
-    moments: Array
-    gram: Array | None
-
-    def __add__(self, other: "Sums") -> "Sums":
-        gram = None if self.gram is None else self.gram + other.gram
-        return Sums(self.basis + other.basis, self.moments + other.moments, gram)
-
-
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class SignalData:
     """Samples on the unit cube, where (y − line) / scale is of order 1 and weights average 1."""
 
     table: Table
     frame: Frame
     n: float
-    line: Array  # an intercept, and a slope for each column of the trend
+    line: Array  # an intercept, and a slope for each axis that is not periodic
     scale: float
     mean_precision: float
     log_precision: float
-    distinct: Array  # coordinates on each axis
+    distinct: Array  # how many coordinates each axis has
+    coordinates: list[Array | None]  # those, if the first pass saw them all
 
     @classmethod
     def read(cls, table: Table, low: Array, high: Array, periodic: Array) -> "SignalData":
@@ -131,7 +111,7 @@ class SignalData:
         if not overview.sample.complete:
             distinct[distinct > SAMPLE / 2] = overview.count
         frame = Frame.of_box(table.columns, low, high, periodic)
-        design, y = _lines(frame, frame.standardise(points[:, :-1])), points[:, -1]
+        design, y = lines(frame, frame.standardise(points[:, :-1])), points[:, -1]
         root = np.sqrt(masses)
         line = np.linalg.lstsq(design.T * root[:, None], (y - y[0]) * root, 1e-8)[0]
         residual = (y - y[0] - line @ design) * root
@@ -144,78 +124,27 @@ class SignalData:
         line[0] += y[0]
         mean_precision = outline.precision[0] / overview.count
         log_precision = outline.precision[1] - overview.count * math.log(mean_precision)
+        known = [np.unique(y) for y in frame.standardise(overview.sample.points[:, :-1]).T]
         return cls(
-            table,
-            frame,
-            overview.count,
-            line,
-            scale or 1.0,
-            mean_precision,
-            log_precision,
-            distinct,
+            table=table,
+            frame=frame,
+            n=overview.count,
+            line=line,
+            scale=scale or 1.0,
+            mean_precision=mean_precision,
+            log_precision=log_precision,
+            distinct=distinct,
+            coordinates=[y if overview.sample.complete else None for y in known],
         )
 
-    def sums(self, axes: Sequence[Axis]) -> Sums:
-        """One pass."""
-        standards = self.frame, self.line, self.scale, self.mean_precision
-        return self.table.reduce(partial(_sums, *standards, tuple(axes)))
-
-    def regression(self, axes: Sequence[Axis], sums: Sums) -> Regression:
-        """The likelihood on these axes, from the sums for the same or a larger basis."""
-        bases = [axis.basis for axis in axes]
-        own = sums.basis[(slice(1, None), *(slice(basis.size) for basis in bases))]
-        rows = np.hstack([own.reshape(len(own), -1), sums.moments[1:, 2:]])
-        if sums.gram is None:
-            harmonic = [basis for basis in bases if isinstance(basis, HarmonicBasis)]
-            gram = harmonic_gram(
-                harmonic, sums.basis[0][tuple(slice(2 * b.size - 1) for b in bases)]
-            )
-        rate = self.n / math.prod(axis.warp.factor for axis in axes)
-        return Regression(
-            tuple(basis.size for basis in bases),
-            gram if sums.gram is None else DenseGram(sums.gram),
-            rows[1:],
-            rows[0],
-            sums.moments[1, 1],
-            self.n,
-            rate,
-        )
+    @cached_property
+    def polynomials(self) -> list[Curves]:
+        """Those of each axis that is not periodic. The first is its line."""
+        frame, degree = self.frame, defaults.POLYNOMIAL_DEGREE if self.frame.d == 1 else 1
+        axes = np.flatnonzero(~frame.periodic).tolist()
+        return [polynomials(i, frame.low[i], frame.high[i], degree) for i in axes]
 
 
-def trend_of(d: int) -> Trend:
-    """The polynomials that each axis has, unless it is periodic."""
-    return Trend(np.zeros(_DEGREE if d == 1 else 1))
-
-
-def _lines(frame: Frame, y: Array) -> Array:
+def lines(frame: Frame, y: Array) -> Array:
     """A row of ones, then a line from −1 to 1 across each axis that is not periodic."""
     return np.vstack([np.ones(len(y)), 2 * y.T[~frame.periodic] - 1])
-
-
-def _sums(
-    frame: Frame,
-    line: Array,
-    scale: float,
-    mean_precision: float,
-    axes: tuple[Axis, ...],
-    chunk: Chunk,
-) -> Sums:
-    points, values, counts, precision = _observed(chunk)
-    y = np.clip(frame.standardise(points), 0, 1)
-    residuals = (values - line[0] - line[1:] @ _lines(frame, y)[1:]) / scale
-    trends = [trend_of(frame.d).expand(column)[1].T for column in y.T[~frame.periodic]]
-    columns = np.vstack([np.ones(len(y)), residuals, *trends])
-    weighted = columns * (counts * precision / mean_precision)
-    t = np.column_stack([axis.position(column) for axis, column in zip(axes, y.T, strict=True)])
-    bases, moments = [axis.basis for axis in axes], weighted @ columns.T
-    if all(isinstance(basis, HarmonicBasis) for basis in bases):
-        doubled = Scale([type(basis)(2 * basis.size - 1) for basis in bases])
-        return Sums(doubled.weighted_sums(t, weighted), moments, None)
-    plain = Scale(bases)
-    gram, step = np.zeros((plain.size, plain.size)), max(1, 2**22 // plain.size)
-    for i in range(0, len(t), step):
-        design = plain.design(t[i : i + step], (0,) * plain.d) * np.sqrt(
-            weighted[0, i : i + step, None]
-        )
-        gram += design.T @ design
-    return Sums(plain.weighted_sums(t, weighted), moments, gram)

@@ -1,33 +1,33 @@
 """`fit_signal`."""
 
-import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hscale import checks
+from hscale import checks, defaults
 from hscale.checks import Seed
 from hscale.data.samples import read_samples
+from hscale.fits import pipeline
 from hscale.fits.options import Options
-from hscale.fits.pipeline import Outcome
-from hscale.fits.signal.candidate import learn_signal, least_noise
-from hscale.fits.signal.data import SignalData, trend_of
+from hscale.fits.outcome import Outcome
+from hscale.fits.signal.candidate import signal_candidate
+from hscale.fits.signal.data import SignalData
+from hscale.fits.signal.gaussian import GaussianRows
+from hscale.fits.signal.responses import ResponseRows
 from hscale.functions.fields import Field
-from hscale.functions.parts import Part
 from hscale.functions.sources import View
 from hscale.geometry.frames import read_bounds
 from hscale.geometry.windows import Window
-from hscale.inference.conjugate import Conjugate, conjugate_pool
+from hscale.likelihoods.responses import Response
 from hscale.results.signal import SignalFit
-from hscale.runtime import progress_bar, serial_blas, thread_count, thread_map
-from hscale.terms.axes import BaseDensity
+from hscale.runtime import serial_blas
+from hscale.terms.protocol import Term
 
 if TYPE_CHECKING:
     pass
-
-_MARGIN = 0.1  # of the data's range, at most, over which a fit still answers
 
 
 @serial_blas
@@ -40,6 +40,8 @@ def fit_signal(
     periodic: bool | ArrayLike = False,
     counts: ArrayLike | None = None,
     weights: ArrayLike | None = None,
+    family: Response | None = None,
+    terms: Sequence[Term] = (),
     time_unit: str = "day",
     basis: str = "cosine",
     alpha: float | None = None,
@@ -66,6 +68,10 @@ def fit_signal(
         Row i stands for that many samples.
     weights : array_like
         Relative precisions, if the noise varies in a known way but its size is unknown.
+    family : Response, optional
+        A law for y given the signal, in place of Gaussian noise.
+    terms : list of Term
+        Further summands of the signal, or of its noise.
     time_unit, basis, alpha, draws, threads, progress, rng
         As for `fit_density`. A slope over dates is per `time_unit`.
 
@@ -83,52 +89,49 @@ def fit_signal(
     if noise is not None and not np.ndim(noise):
         noise = checks.positive("noise", noise)
 
-    data, known = SignalData.read(table, low, high, wraps), None
-    if noise is not None:
-        typical = noise if isinstance(noise, float) else data.mean_precision**-0.5
-        data = replace(data, scale=max(data.scale, typical))
-        known = max(typical / data.scale, least_noise(data.n))
-    with thread_map(thread_count(threads)) as each, progress_bar(progress, "learning") as bar:
-        learned = learn_signal(data, known, options, lambda: bar.update(0))
-        centre = learned.laplace
-        assert isinstance(centre, Conjugate)
-        size = len(centre.mode.u)
-        count = options.draws if draws or size < 2**13 else 400
-        checks.check_memory(size * count, f"draws={count} of {size} coefficients", "ask for fewer")
-        bar.set_description("sampling", refresh=False)
-        outcome = Outcome.of(
-            [learned], conjugate_pool(learned, count, options.rng, each, bar), count
-        )
-    spread = 0 if known else math.sqrt(np.linalg.inv(centre.derivatives[1])[-1, -1])
-    noises = data.scale * centre.noise * np.exp(spread * options.rng.standard_normal(count))
-    view = View(table.columns, Window(data.frame.low, data.frame.high))
-    fit = SignalFit(
-        _field(data, outcome), view, outcome.record, data.n, threads, progress, name, noises
+    if not isinstance(terms, list | tuple) or not all(isinstance(t, Term) for t in terms):
+        raise TypeError(f"terms must be a list of hs.Term objects, not {terms!r}")
+
+    data = SignalData.read(table, low, high, wraps)
+    rows = _rows(data, family, noise)
+    outcome = pipeline.run(
+        [signal_candidate(rows, tuple(terms), options.series)], options, rows.unit
     )
-    return replace(fit, missing=table.missing)
+    known = rows.unit * (getattr(rows, "noise", None) or 0)
+    return SignalFit(
+        field=_field(rows, outcome),
+        view=View(table.columns, Window(data.frame.low, data.frame.high)),
+        report=outcome.report,
+        count=data.n,
+        missing=table.missing,
+        threads=threads,
+        progress=progress,
+        name=name,
+        noise=outcome.report.hyperparameters.get("noise", np.full(options.draws, known)).copy(),
+    )
 
 
-def _field(data: SignalData, outcome: Outcome) -> Field:
-    """The draws in y's units, with each axis' trend after its basis functions."""
-    (model,), (coefficients,), frame = outcome.models, outcome.coefficients, data.frame
-    axes, shape = list(model.design.problem.axes), model.design.problem.likelihood.shape
-    trend, sloping = trend_of(frame.d), np.flatnonzero(~frame.periodic)
-    degree, count = len(trend.parameters), coefficients.shape[1]
-    series, trends = np.split(coefficients, [math.prod(shape)])
-    # Single precision would lose a small signal on a steep line, and has less range.
-    plain = np.abs(data.line[1:]).sum() < 100 * data.scale and 1e-20 < data.scale < 1e20
-    whole = np.zeros((*(shape + degree * ~frame.periodic), count), series.dtype if plain else float)
-    whole[tuple(map(slice, shape))] = series.reshape(*shape, count)
-    for axis, rows, slope in zip(
-        sloping, trends.reshape(-1, degree, count), data.line[1:], strict=True
-    ):
-        own = np.moveaxis(whole, axis, -2)[(0,) * (frame.d - 1)][shape[axis] :]
-        own[:] = rows
-        own[0] += slope / data.scale
-        axes[axis] = replace(axes[axis], carrier=BaseDensity(trend))
-    whole *= data.scale
+def _rows(data: SignalData, family: Any, noise: Any) -> GaussianRows | ResponseRows:
+    """The samples, ready to give their family's likelihood."""
+    if isinstance(family, Response):
+        if noise is not None:
+            raise ValueError("noise is for Gaussian samples, so it cannot go with this family")
+        return ResponseRows(data, family)
+    if family is not None:
+        raise TypeError(f"family must be an hs.Response, not {family!r}")
+    if noise is not None and not isinstance(noise, float):
+        noise = data.mean_precision**-0.5
+    return GaussianRows(data, noise)
+
+
+def _field(rows: GaussianRows | ResponseRows, outcome: Outcome) -> Field:
+    """The draws in y's units, with the line that was taken out of the samples."""
+    frame, axes = rows.data.frame, outcome.estimates[0].candidate.model.predictor.axes
     # A margin stops well short of the box's end, where the cosines turn back.
-    margins = np.array([min(_MARGIN, 0.75 * axis.warp.shift / axis.warp.factor) for axis in axes])
-    width = frame.high - frame.low
-    frame = replace(frame, low=frame.low - margins * width, high=frame.high + margins * width)
-    return Field(frame, (Part(tuple(axes), whole, np.full(count, data.line[0])),), outcome.order)
+    room = [0.75 * axis.warp.shift / axis.warp.factor for axis in axes]
+    margins = np.minimum(room, defaults.SIGNAL_MARGIN) * (frame.high - frame.low)
+    wider = replace(frame, low=frame.low - margins, high=frame.high + margins)
+    field = outcome.field(wider, [rows.line[0]], rows.unit)
+    firsts = np.cumsum([0, *(curves.count for curves in rows.data.polynomials)])[:-1]
+    field.effects[firsts] += rows.line[1:, None]
+    return field

@@ -11,10 +11,10 @@ from numpy.typing import ArrayLike
 
 from hscale import checks
 from hscale.checks import Array, Seed
-from hscale.likelihoods.points import Likelihood
+from hscale.likelihoods.points import PointLikelihood
+from hscale.quadrature.builder import UnitRule, build_quadrature
 from hscale.quadrature.tensor import Quadrature
 from hscale.scales import Scale
-from hscale.scales.harmonic import HarmonicBasis
 from hscale.scales.operators import symmetric_operator
 from hscale.theory.models.model import Model, Statistic
 
@@ -22,23 +22,16 @@ if TYPE_CHECKING:
     from scipy.sparse.linalg import LinearOperator
 
 _AGREEMENT = 1e-12  # in log ∫ exp(θ), between a rule and the next, for a single evaluation
+_FISHER_AGREEMENT = 1e-5  # the same for a product with the Fisher information
 _MOST_NODES = (2**20, 2**23, 2**25)  # in each dimension, beyond which no rule is refined
 
 
 @lru_cache(maxsize=8)
 def _quadrature(scale: Scale, oversampling: int, exact: bool) -> Quadrature:
-    """Unless `exact`, a trigonometric axis takes a few more nodes if that makes it faster."""
     checks.check_memory(
         8 * scale.size * oversampling**scale.d, f"oversampling={oversampling}", "use less"
     )
-    return Quadrature(
-        [
-            basis.uniform(oversampling * basis.size)
-            if isinstance(basis, HarmonicBasis) and not exact
-            else basis.quadrature(oversampling)
-            for basis in scale.bases
-        ]
-    )
+    return build_quadrature([UnitRule(exact)] * scale.d, scale.bases, oversampling)
 
 
 class PointModel(Model):
@@ -72,10 +65,10 @@ class PointModel(Model):
             if finer > _MOST_NODES[self.scale.d - 1] * (1 if power > 1 else 8):
                 return
 
-    def likelihood(self, statistic: Statistic, quadrature: Quadrature) -> Likelihood:
+    def likelihood(self, statistic: Statistic, quadrature: Quadrature) -> PointLikelihood:
         """The log-likelihood on one of the model's rules, up to a constant."""
         sums = np.asarray(statistic.sums, float).ravel()
-        return Likelihood(quadrature, self.normalised, statistic.n, sums)
+        return PointLikelihood(quadrature, self.normalised, statistic.n, sums)
 
     def converged_quadrature(self, rows: Array) -> Quadrature:
         """The first rule that agrees with the one before it, for these coefficients."""
@@ -105,9 +98,18 @@ class PointModel(Model):
 
     def fisher(self, c: ArrayLike) -> "LinearOperator":
         c = self.scale.single(c)
-        likelihood = Likelihood(self.converged_quadrature(c[None]), self.normalised, 1, 0 * c)
-        curvature = likelihood.expand(c)
-        _finite(self._link(np.array(curvature.log_mass))[0])
+        # Products of the finest functions need a finer rule than θ itself does.
+        least = self.converged_quadrature(c[None]).grid.node_count
+        probe, previous = np.random.default_rng(0).standard_normal((1, len(c))), math.inf
+        for quadrature in (q for q in self.quadratures() if q.grid.node_count >= least):
+            curvature = PointLikelihood(quadrature, self.normalised, 1, 0 * c).expand(c)
+            _finite(self._link(np.array(curvature.log_mass))[0])
+            if quadrature.harmonic or self.oversampling is not None:
+                break
+            image = curvature.product(probe)
+            if np.abs(image - previous).max() <= _FISHER_AGREEMENT * np.abs(image).max():
+                break
+            previous = image
         return symmetric_operator(self.scale.size, curvature.product)
 
     def simulate(self, c: ArrayLike, n: float, rng: Seed = None) -> Array:
@@ -123,7 +125,7 @@ class PointModel(Model):
         """The statistic of counts at the quadrature nodes, at a cost that does not depend on n."""
         c, rng = self.scale.single(c), checks.generator(rng)
         quadrature = self.converged_quadrature(c[None])
-        curvature = Likelihood(quadrature, True, 1, 0 * c).expand(c)
+        curvature = PointLikelihood(quadrature, True, 1, 0 * c).expand(c)
         shares = curvature.masses.ravel()
         counts = rng.multinomial(self._count(curvature.log_mass, n, rng), shares / shares.sum())
         sums = quadrature.moments(counts.astype(float)).reshape(self.scale.shape)

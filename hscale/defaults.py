@@ -1,0 +1,89 @@
+"""Every tuned constant of the default fits, with its reason. docs/method.md states the model.
+
+A triple is for 1, 2 and 3 dimensions. Limits on memory and sizes of blocks, which change no answer,
+stay beside the loops that they bound.
+"""
+
+from typing import NamedTuple
+
+
+class SeriesLaw(NamedTuple):
+    """Log-normal hyperpriors of a series, each as (median, sd of the log).
+
+    `amplitude` is the series' standard deviation, and `length` its correlation length as a share
+    of the data's range. `excess` is alpha − `least_alpha`, so draws have that many derivatives.
+    """
+
+    amplitude: tuple[float, float]
+    length: tuple[float, float]
+    excess: tuple[float, float]
+    least_alpha: float = 1.0
+    absent: float = 0.0  # the prior probability that there is no series at all
+    # Where there are no points, exp(θ) walls the posterior in, and a chain needs steps in
+    # proportion to the amplitude. Data can still take θ many times this far from its mean.
+    most_amplitude: tuple[float, float, float] = (25.0, 8.0, 4.0)
+
+
+# ---- Densities
+
+# In one dimension the base density often leaves little to explain, so the amplitude may be tiny.
+DENSITY_SERIES = SeriesLaw((0.3, 2.2), (0.23, 0.9), (3.0, 0.7), absent=0.35)
+# Faint, fine detail is a second mode of the evidence, which a smooth start would not find.
+DETAILED_DENSITY_SERIES = SeriesLaw((0.5, 0.8), (0.04, 0.5), (3.0, 0.6))
+JOINT_DENSITY_SERIES = SeriesLaw((0.7, 1.8), (0.2, 0.9), (1.5, 0.7), least_alpha=2)
+# Log prior odds against a normal base. A power law is singular at its bound, and has to earn that.
+BASE_LOG_ODDS = {"Johnson": -1.0, "Exponential": 1.0, "Pareto": 1.0, "Power": -2.0}
+# The same for each further component, a mixture's warp, fine detail, and no series.
+COMPONENT_LOG_ODDS, WARP_LOG_ODDS, DETAIL_LOG_ODDS, ALONE_LOG_ODDS = -1.5, -2.0, -2.0, 1.5
+MOST_COMPONENTS = 12  # beyond this a series is the cheaper way to more bumps
+ADEQUATE_Z = 2.7  # the largest z-score of a bump, for a family that fits by itself
+BEND = 4  # a mixture's warp is even over this many standard deviations of each component
+SHORTFALL = 10  # nats by which a base density lags, from which a series has real work to do
+CLAMP_SOFTNESS = 0.02  # of the data's range: wide enough for the basis to follow
+TAIL_SD = 0.25  # relative uncertainty of the fall in log density beyond the data
+GENTLE_TAIL = 30  # a fall of this many nats is where a tail starts to be heavier than its family
+WORTH_SHEARING = 0.25  # share of an axis' variance that earlier axes explain
+
+# ---- Intensities
+
+INTENSITY_SERIES = SeriesLaw((0.35, 1.9), (0.25, 0.9), (1.5, 1.0), absent=0.5)
+INTERCEPT_SD = 3.0  # about the log of the mean intensity, which the count nearly fixes
+EFFECT_SD = 2.5  # for a change of one standard deviation, or of category: a factor of 12
+# In amplitudes: so large that a plain trend needs hardly any series, which would bend at the edges.
+TREND_AMPLITUDES = 8
+
+# ---- Signals, in units of the samples' scatter about a straight line
+
+SIGNAL_SERIES = SeriesLaw((0.6, 2.3), (0.25, 1.0), (4, 0.6), 1, 0.5, (100, 100, 100))
+NOISE = (0.3, 3.0)  # vague: from a thousandth of that scatter to all of it
+LINE_SD = 3.0  # of the level and the slopes, which the scatter bounds
+POLYNOMIAL_DEGREE = 6  # up to which polynomials compete with the series in one dimension
+SIGNAL_MARGIN = 0.1  # of the data's range, at most, over which a fit still answers
+RESPONSE_LEVEL_SD = 10.0  # on a link's scale, which the samples' scatter says nothing about
+RESPONSE_NODES = (4096, 256, 48)  # on each axis: four for each function that chains can afford
+
+# ---- The search over models
+
+WIDEST_MARGIN = 1 / 4  # of a box on each side, so that the cosines' reflection is out of reach
+UNINFORMED = (0.03, 0.4, 0.5)  # ρ sd² at the top frequency of a large enough basis
+MOST_FUNCTIONS = (1024, 2**17, 2**15)  # beyond which chains would be slow for little gain
+QUADRATURE_NATS = (0.1, 0.5, 0.6)  # that a finer rule may change the log-likelihood across draws
+REFINEMENT = (2, 1.5, 1.25)  # from one rule to the next on each axis: about twice the nodes
+MOST_NODES = (2**13, 2**21, 2**22)  # eight for each of the most functions, or more
+MOST_GENERATIONS = 10  # resizings, which can take any first basis to its limit
+MOST_REVISIONS = 8  # of the averages over recording cells, which settle in two or three
+MOST_WAVES = 3  # restarts from a cycle that a smooth start took for noise
+WAVE_PROMINENCE = 15  # of a cycle's power over its neighbours', which edges and clusters raise too
+CONTENDER = 4  # nats behind the best candidate at which another's weight is under 7%
+TEMPERATURE = 1.5  # each evidence is approximate, so their differences are not taken at face value
+NEGLIGIBLE_GAIN = 0.08  # nats of log evidence: under half a standard deviation of φ
+
+# ---- Sampling
+
+DRAWS = 1000  # which put the end of a 95% band within a tenth of a standard deviation
+CHAINS = 4
+LEAST_WEIGHT = 0.04  # of a node that is worth chains of its own
+ACCEPTANCE = 0.82  # near the least cost of an independent draw
+GOOD_RHAT = 1.01  # as Vehtari et al. (2021) advise
+RARE_DIVERGENCES = 0.01  # share of trajectories; more suggest a region that the chains miss
+FIRST_RUN, LONGEST_RUN = 450, 12000  # transitions in each chain, before and after looking at R-hat
