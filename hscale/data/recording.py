@@ -8,7 +8,6 @@ import numpy as np
 
 from hscale.checks import Array
 from hscale.data.overview import Sample
-from hscale.quadrature.gauss import gauss_panels
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,7 @@ class Recording:
         whole = (
             (start <= y) & (y <= stop) & (periodic | (low - 1e-9 <= start) & (stop <= high + 1e-9))
         )
-        nodes, weights = gauss_panels(np.array([0.0, 1.0]), 5)
+        nodes, weights = (np.polynomial.legendre.leggauss(5) + np.array([[1], [0]])) / 2
         return np.where(whole, start + (stop - start) * nodes[:, None], y).T, weights
 
     @property

@@ -33,7 +33,7 @@ def run(candidates: Sequence[Candidate], options: Options, unit: float = 1.0) ->
         )
         bar.set_description("sampling", refresh=False)
         pool = _checked_pool(estimates, options, each, bar)
-    for trouble in troubles(pool.diagnostics.rhat, pool.stats):
+    for trouble in troubles(pool.diagnostics.rhat, pool.diagnostics.divergences, pool.transitions):
         warnings.warn(trouble, stacklevel=4)
     return Outcome.of(estimates, pool, options, unit)
 

@@ -11,8 +11,9 @@ from hscale.functions.derivatives import exp_in_place
 from hscale.functions.distribution import Distribution
 from hscale.functions.parts import Part
 from hscale.functions.sources import Source, View
+from hscale.geometry.edges import locate, subdivide
 from hscale.quadrature.gauss import gauss_panels
-from hscale.quadrature.panels import ORDER, lagrange, locate, subdivide
+from hscale.quadrature.panels import ORDER, lagrange
 
 
 class _Table:

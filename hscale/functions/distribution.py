@@ -10,10 +10,11 @@ import numpy as np
 from hscale.checks import Array
 from hscale.functions.derivatives import exp_in_place
 from hscale.functions.fields import Field
+from hscale.geometry.edges import subdivide
 from hscale.pickling import without_caches
 from hscale.quadrature.gauss import gauss_panels
 from hscale.quadrature.measures import Gridded
-from hscale.quadrature.panels import ORDER, subdivide
+from hscale.quadrature.panels import ORDER
 from hscale.runtime import serial_blas
 from hscale.tensors import mesh
 

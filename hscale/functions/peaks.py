@@ -10,7 +10,7 @@ from hscale.checks import Array
 from hscale.data.columns import natural_points
 from hscale.functions.bands import pointwise
 from hscale.functions.distribution import Distribution
-from hscale.quadrature.panels import subdivide
+from hscale.geometry.edges import subdivide
 
 _DRAWS = (1000, 400, 200)
 _MOST_PEAKS = 200

@@ -10,9 +10,9 @@ from hscale import checks
 from hscale.checks import Array
 from hscale.data.columns import Column
 from hscale.data.dimensions import is_labelled
+from hscale.geometry.edges import subdivide
 from hscale.geometry.rasters import Layer, Raster, read_layer
 from hscale.geometry.windows import Window
-from hscale.quadrature.panels import subdivide
 
 _SURVEY_CELLS = (2048, 256, 64)
 _MOST_EFFECTS = 100

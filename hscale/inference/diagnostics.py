@@ -55,15 +55,15 @@ class Diagnostics:
         return replace(self, ess=min(self.ess, kept * (1 - correlation) / (1 + correlation)))
 
 
-def troubles(rhat: float, stats: dict[str, Array]) -> list[str]:
-    """What a user should be warned of, given R-hat and the sampler's report on the draws."""
-    found, lost = [], np.mean(stats.get("diverging", 0))
+def troubles(rhat: float, divergences: int, transitions: int) -> list[str]:
+    """What a user should be warned of."""
+    found = []
     if rhat >= GOOD_RHAT:
         found.append(f"the chains have not converged: R-hat is {rhat:.3f}")
-    if lost > RARE_DIVERGENCES:
+    if divergences > RARE_DIVERGENCES * transitions + 2:  # one or two say little of their rate
         found.append(
-            f"{lost:.1%} of the trajectories diverged, so the chains may have missed part of the "
-            "posterior"
+            f"{divergences} of {transitions} trajectories diverged, so the chains may have missed "
+            "part of the posterior"
         )
     return found
 

@@ -122,7 +122,8 @@ def chain_pool(
     nodes = [replace(node, columns=run.columns) for node, run in zip(nodes, runs, strict=True)]
     total = sum(node.columns.size for node in nodes)
     stats = {name: np.empty(total, values.dtype) for name, values in runs[0].reports[0].items()}
-    pool = Pool(nodes, stores, np.ones(total), stats, diagnostics.thinned(draws, CHAINS * done))
+    diagnostics = diagnostics.thinned(draws, CHAINS * done)
+    pool = Pool(nodes, stores, np.ones(total), stats, diagnostics, CHAINS * done)
     for node, run in zip(nodes, runs, strict=True):
         for name, values in stats.items():
             values[pool.columns(node)] = run.report(name)[:, run.kept]

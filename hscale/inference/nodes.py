@@ -36,6 +36,7 @@ class Pool:
     stretches: Array  # by column, the factor on the standard deviations of its node
     stats: dict[str, Array]  # by column
     diagnostics: Diagnostics
+    transitions: int = 0  # of all the chains, whether kept or not
 
     def columns(self, node: Node) -> Array:
         """A node's, among all the models'."""

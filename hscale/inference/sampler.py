@@ -77,8 +77,10 @@ class Sampler:
 
     def _acceptance(self, count: int, each: Mapper, tick: Callable[[int], object]) -> float:
         """The mean acceptance rate over some more transitions, which are not kept."""
-        rates = self._advance(count, each, lambda _: tick(0), None, 1)["acceptance_rate"]
-        by_chain = rates.sum(axis=1) / count
+        report = self._advance(count, each, lambda _: tick(0), None, 1)
+        # A lost trajectory is a rejection, but it shows a wall that needs shorter steps.
+        by_chain = report["acceptance_rate"].mean(axis=1)
+        by_chain *= 0.7 ** np.count_nonzero(report["energy_error"] > DIVERGENCE)
         # One chain that is stuck, as it may be at the mode, counts as a failure of all.
         return float(min(by_chain.sum() / self.chains, 0.5 + 4 * by_chain.min()))
 

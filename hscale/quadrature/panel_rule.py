@@ -10,9 +10,10 @@ import numpy as np
 
 from hscale.checks import Array
 from hscale.data.recording import Recording
+from hscale.geometry.edges import geometric
 from hscale.quadrature.gauss import gauss_panels, gregory_weights
 from hscale.quadrature.nodal import AxisNodes, NodalBasis
-from hscale.quadrature.panels import ORDER, geometric
+from hscale.quadrature.panels import ORDER
 from hscale.quadrature.supports import Support
 
 

@@ -9,7 +9,8 @@ import numpy as np
 from hscale.checks import Array
 from hscale.data.overview import EXTREMES, quantiles
 from hscale.data.recording import Recording
-from hscale.quadrature.panels import ORDER, geometric, panel_rule
+from hscale.geometry.edges import geometric
+from hscale.quadrature.panels import ORDER, panel_rule
 
 
 def bulk_range(values: Array, masses: Array, n: float) -> tuple[float, float]:

@@ -10,13 +10,14 @@ from hscale.checks import Array
 from hscale.data.overview import marginal
 from hscale.data.recording import Recording
 from hscale.defaults import REFINEMENT
+from hscale.geometry.edges import subdivide
 from hscale.geometry.frames import Frame
 from hscale.geometry.regions import StudyRegion
 from hscale.geometry.warps import Warp
 from hscale.quadrature.gauss import gregory_weights
 from hscale.quadrature.measures import Measure
 from hscale.quadrature.nodal import AxisNodes, NodalBasis, fast_size
-from hscale.quadrature.panels import ORDER, subdivide
+from hscale.quadrature.panels import ORDER
 from hscale.quadrature.supports import Support
 
 _FEWEST_PIXELS = 16  # that make a regular grid

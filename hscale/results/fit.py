@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from hscale.checks import Array
-from hscale.functions.bands import quantiles
 from hscale.data.columns import Column, read_points
+from hscale.functions.bands import quantiles
 from hscale.functions.fields import Field
 from hscale.functions.random_function import RandomFunction
 from hscale.functions.sources import Source, View

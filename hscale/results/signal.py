@@ -11,8 +11,8 @@ from hscale.checks import Array
 from hscale.data.columns import read_points
 from hscale.functions.random_function import RandomFunction
 from hscale.functions.sources import FieldSource
-from hscale.results.copies import Copied
 from hscale.plotting.fits import plot_function_and_slope
+from hscale.results.copies import Copied
 from hscale.results.export import Exported
 from hscale.results.fit import Fit, interval_text
 

@@ -258,7 +258,7 @@ def sample(
             if finer is None or mode.likelihood.rule_error(finer, some) < QUADRATURE_NATS:
                 break
             bar.update(-chains * draws)
-    for trouble in troubles(1, stats):
+    for trouble in troubles(1, stats["diverging"].sum(), chains * draws):
         warnings.warn(trouble, stacklevel=2)
     if not model.normalised:
         stats["lp"] += statistic.n

@@ -51,15 +51,13 @@ def test_exposure_divides_the_rate(options, effort, rng):
 @pytest.mark.parametrize("form", ["points", "falling", "grid"])
 def test_without_a_field_it_is_a_poisson_regression(form, rng):
     height, soil = rng.normal(100, 20, (20, 20)), rng.choice(["clay", "loam", "sand"], (20, 20))
-    candidate = np.stack([height * 0 + 1, height / 100, soil == "loam", soil == "sand"], -1)
-    counts = rng.poisson(np.exp(candidate @ [6, 1, 0.5, -0.5]) / 400)
-    candidate = candidate.reshape(400, 4)
+    design = np.stack([height * 0 + 1, height / 100, soil == "loam", soil == "sand"], -1)
+    counts = rng.poisson(np.exp(design @ [6, 1, 0.5, -0.5]) / 400)
+    design = design.reshape(400, 4)
     best = optimize.root(
-        lambda b: candidate.T @ (counts.ravel() - np.exp(candidate @ b) / 400), [6, 1, 0, 0]
+        lambda b: design.T @ (counts.ravel() - np.exp(design @ b) / 400), [6, 1, 0, 0]
     ).x
-    errors = np.sqrt(
-        np.linalg.inv(candidate.T * np.exp(candidate @ best) / 400 @ candidate).diagonal()
-    )
+    errors = np.sqrt(np.linalg.inv(design.T * np.exp(design @ best) / 400 @ design).diagonal())
     cells = np.repeat(np.argwhere(counts >= 0), counts.ravel(), axis=0)
     points, step = (cells + rng.random(cells.shape)) / 20, -1 if form == "falling" else 1
     if form == "grid":

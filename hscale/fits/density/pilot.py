@@ -10,9 +10,10 @@ from scipy.linalg import lapack
 
 from hscale.checks import Array
 from hscale.defaults import MOST_COMPONENTS
+from hscale.geometry.edges import locate
 from hscale.quadrature.gauss import gauss_panels
 from hscale.quadrature.measures import Atoms
-from hscale.quadrature.panels import lagrange, locate
+from hscale.quadrature.panels import lagrange
 from hscale.quadrature.supports import Support
 from hscale.terms.families import Family, Johnson, NormalMixture
 
