@@ -53,7 +53,7 @@ class Outcome:
         predictors = [estimate.laplace.model.predictor for estimate in self.estimates]
         layers = list(dict.fromkeys(own for p in predictors for own in p.extras.slots))
         starts = dict(zip(layers, np.cumsum([0, *(own.count for own in layers)]), strict=False))
-        effects, parts = np.zeros((sum(own.count for own in layers), len(self.order))), []
+        effects, parts = np.zeros((sum(own.count for own in layers), len(self.order))), list[Part]()
         for predictor, c, shift in zip(predictors, self.coefficients, shifts, strict=True):
             extras, first = predictor.extras, sum(len(part.shift) for part in parts)
             rows = unit * c[predictor.modes :].astype(float) / extras.scales[:, None]

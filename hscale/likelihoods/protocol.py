@@ -117,7 +117,8 @@ class _InterpretedChain:
                 raise
             return expansion.value, expansion.gradient
 
-        self._errors, self._chain = errors, PythonChain(evaluate, centre.shape, root, centre, *rest)
+        self._errors = errors
+        self._chain: Any = PythonChain(evaluate, centre.shape, root, centre, *rest)
 
     def run(self, *arguments: Any) -> None:
         self._chain.run(*arguments)

@@ -75,7 +75,8 @@ class Trend(Term):
 def base_scores(axes: Sequence[Axis], correlation: Array) -> Effects:
     """Each base density's scores alone, and products of two axes' linear scores."""
     # What correlation the frame could not remove makes the log density's curvature larger.
-    curvature, sds, linear = np.diag(np.linalg.inv(correlation)), {}, {}
+    curvature = np.diag(np.linalg.inv(correlation))
+    sds, linear = dict[int, float](), dict[int, int]()
     for i, axis in enumerate(axes):
         if axis.base is not None:
             first, stride = _slot(axes, {i: 0}), math.prod(a.size for a in axes[i + 1 :])

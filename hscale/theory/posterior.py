@@ -78,7 +78,7 @@ class Posterior:
         if isinstance(self.model, DensityModel):
             constants = -self.model.log_partition(coefficients)
             coefficients = coefficients.copy()
-            coefficients[(..., *[0] * self.scale.d)] += constants
+            coefficients.reshape(*constants.shape, -1)[..., 0] += constants
         groups = {
             "posterior": {"coefficients": coefficients},
             "sample_stats": self.sample_stats,

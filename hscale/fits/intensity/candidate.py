@@ -48,7 +48,7 @@ class IntensityCandidate(Candidate):
             frame=data.frame,
             region=region,
             columns=predictor.extras.standardised,
-            log_factor=self.pilot and partial(_cell_averages, data, self.pilot),
+            log_factor=partial(_cell_averages, data, self.pilot) if self.pilot else None,
         )
         if self.coarser is None:
             pairs = zip(predictor.axes, data.measure.nodes, strict=True)

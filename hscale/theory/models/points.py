@@ -100,7 +100,7 @@ class PointModel(Model):
         c = self.scale.single(c)
         # Products of the finest functions need a finer rule than θ itself does.
         least = self.converged_quadrature(c[None]).grid.node_count
-        probe, previous = np.random.default_rng(0).standard_normal((1, len(c))), math.inf
+        probe, previous = np.random.default_rng(0).standard_normal((1, len(c))), np.array(np.inf)
         for quadrature in (q for q in self.quadratures() if q.grid.node_count >= least):
             curvature = PointLikelihood(quadrature, self.normalised, 1, 0 * c).expand(c)
             _finite(self._link(np.array(curvature.log_mass))[0])
