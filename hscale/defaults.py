@@ -87,3 +87,11 @@ ACCEPTANCE = 0.82  # near the least cost of an independent draw
 GOOD_RHAT = 1.01  # as Vehtari et al. (2021) advise
 RARE_DIVERGENCES = 0.01  # share of trajectories; more suggest a region that the chains miss
 FIRST_RUN, LONGEST_RUN = 450, 12000  # transitions in each chain, before and after looking at R-hat
+
+# Integrals, extremes and roots treat each draw as a polynomial on cells. In 1, 2 and 3 dimensions:
+CALCULUS_NODES = (16, 12, 8)  # on each axis of a cell
+CALCULUS_PANELS = (16, 4, 3)  # across the view at first, so that no narrow peak goes unseen
+CALCULUS_MOST_PANELS = (4096, 40, 7)  # added to those, which bounds the cost of a rough function
+CALCULUS_TOLERANCE = (1e-6, 1e-4, 1e-2)  # of the last coefficients; single precision leaves 1e-7
+CALCULUS_LINES = (1, 12, 24)  # through the box, along which an axis is judged
+CALCULUS_DRAWS = 32  # by which it is judged, since all draws are about equally rough

@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 import hscale as hs
+from hscale.functions.crossings import Root
 from hscale.functions.peaks import Mode
 from hscale.inference.diagnostics import Diagnostics
 from hscale.results.density import Region
@@ -14,7 +15,7 @@ from hscale.results.intensity import Residuals
 FITS = [
     *(hs.fit_density, hs.DensityFit, Mode, Region),
     *(hs.fit_intensity, hs.Raster, hs.IntensityFit, Residuals),
-    *(hs.fit_signal, hs.SignalFit, hs.RandomFunction, Diagnostics, hs.load),
+    *(hs.fit_signal, hs.SignalFit, hs.RandomFunction, Root, Diagnostics, hs.load),
 ]
 # Public to the other layers, but not to users.
 INTERNAL = {

@@ -125,6 +125,10 @@ class Column:
         dtype = f"{'M' if self.kind == 'date' else 'm'}8[{unit}]"
         return np.where(known, np.asarray(ticks).astype(dtype), np.array("NaT", dtype))
 
+    def converted(self, numbers: Array, other: "Column") -> Array:
+        """Another column's floats as this one's."""
+        return numbers * (other.scale / self.scale) + (other.origin - self.origin) / self.scale
+
     @property
     def differences(self) -> "Column":
         """The column in which the gap between two of these values is measured."""
@@ -144,11 +148,13 @@ class Column:
         if self._on_calendar:
             return self.name
         start = f" after {self.text(0)}" if self.origin or self.kind == "date" else ""
-        return f"{self.name} ({self.unit}s{start})"
+        return f"{self.name} ({'nanosecond' if self.tick == 'ns' else self.unit}s{start})"
 
     def for_plot(self, numbers: Array) -> Array:
         """Values that Matplotlib can place: dates in UTC, or the floats that `label` explains."""
-        return self.times(numbers) if self._on_calendar else numbers
+        if self._on_calendar:
+            return self.times(numbers)
+        return 1000 * self.scale * numbers if self.tick == "ns" else numbers
 
     def brief(self, numbers: Array, index: int) -> str:
         """One of some values, to no more detail than tells them apart."""

@@ -37,7 +37,7 @@ class Extent:
         ends = np.array([present.min(), present.max()])
         if kind != "number":
             whole, fraction = dates.microseconds(argument, ends)
-            ends = np.add(whole, [0, np.any(fraction)])
+            ends = whole + np.array([0, np.any(fraction)])
         return cls(kind, values.zone, (int(ends[0]), int(ends[1])))
 
     def __add__(self, other: "Extent") -> "Extent":

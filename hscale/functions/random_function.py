@@ -12,14 +12,19 @@ from numpy.typing import ArrayLike
 
 from hscale import checks
 from hscale.checks import Array, Order
-from hscale.data.columns import point_text, read_points
-from hscale.functions import bands
+from hscale.data.columns import natural_points, point_text, read_points
+from hscale.functions import bands, calculus, gridded
+from hscale.functions.arithmetic import Combination
+from hscale.functions.cells import Draws
+from hscale.functions.crossings import Root, find_roots
+from hscale.functions.operators import Operators
 from hscale.functions.sources import Source
 from hscale.plotting.functions import plot_function
 from hscale.runtime import progress_bar, thread_count, thread_map
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from xarray import Dataset
 
 _HIGHEST_ORDER = 12
 
@@ -30,11 +35,14 @@ def _log(known: Array) -> Array:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class RandomFunction:
+class RandomFunction(Operators):
     """The posterior of a function, in the user's units.
 
     Points x have shape (m,) in one dimension and (m, d) otherwise, or are a data frame with the
     fit's columns. Results have shape (m,), or (m, d) for a gradient. One point gives one value.
+
+    `+ - * /` combine two functions, or a function and a number, draw by draw, and `**` raises one
+    to a number. Two functions need as many draws, and coordinates of the same kind.
 
     Examples
     --------
@@ -62,7 +70,9 @@ class RandomFunction:
         order = np.min(self.orders, axis=0)
         powers = [{1: "", 2: "²", 3: "³"}.get(k, f"^{k}") for k in (*order, order.sum())]
         below = " ".join(f"∂{n}{p}" for n, p, k in zip(names, powers, order, strict=False) if k)
-        label = f"∂{powers[-1]} {self.name} / {below}" if below else self.name
+        formula = isinstance(self.source, Combination) and np.any(self.orders)
+        name = f"({self.name})" if formula else self.name
+        label = f"∂{powers[-1]} {name} / {below}" if below else name
         return f"gradient of {label}" if len(self.orders) > 1 else label
 
     def __repr__(self) -> str:
@@ -162,6 +172,93 @@ class RandomFunction:
             for name, sign in (("positive", 1), ("negative", -1))
         }
 
+    def integral(self, a: Any = None, b: Any = None) -> Array:
+        """Draws of the integral from a to b, which in d > 1 are opposite corners of a box.
+
+        A limit may be infinite. None is the end of a density's support, or else of the fit's range.
+        Dates count in the fit's `time_unit`.
+
+        Examples
+        --------
+        >>> fit = hs.fit_density(np.random.default_rng(0).normal(size=2000), rng=0)
+        >>> print(fit.density.integral(0, None).mean().round(1))
+        0.5
+        """
+        if self.source.output.kind != "number":
+            raise TypeError(f"the {self.label} is a {self.source.output.kind}, and has no integral")
+        if self.source.output.origin:
+            return (self + 0).integral(a, b)
+        totals = [calculus.integral(Draws(self.source, k, self.label), a, b) for k in self.orders]
+        return np.column_stack(totals) if len(totals) > 1 else totals[0]
+
+    def max(self, a: Any = None, b: Any = None) -> Array:
+        """Draws of the greatest value from a to b, by default over the range that `plot` shows."""
+        return self.source.output.natural(calculus.highest(self._scalar("max"), a, b, 1)[1])
+
+    def min(self, a: Any = None, b: Any = None) -> Array:
+        """Draws of the least value."""
+        return self.source.output.natural(calculus.highest(self._scalar("min"), a, b, -1)[1])
+
+    def argmax(self, a: Any = None, b: Any = None) -> Array:
+        """Draws of the point at which `max` is reached, as (draws,) or (draws, d)."""
+        where = calculus.highest(self._scalar("argmax"), a, b, 1)[0]
+        return natural_points(where, self.source.view.columns)
+
+    def argmin(self, a: Any = None, b: Any = None) -> Array:
+        """Draws of the point at which `min` is reached."""
+        where = calculus.highest(self._scalar("argmin"), a, b, -1)[0]
+        return natural_points(where, self.source.view.columns)
+
+    def roots(
+        self,
+        level: Any = 0,
+        a: Any = None,
+        b: Any = None,
+        *,
+        credibility: float = 0.95,
+        probability: float = 0.9,
+    ) -> list[Root]:
+        """In one dimension, where the function crosses `level`, from left to right.
+
+        Only crossings that have at least this posterior `probability` are listed. `credibility` is
+        that of the intervals for their locations, and a and b are as for `max`.
+
+        Examples
+        --------
+        >>> t = np.linspace(1, 8, 500)
+        >>> fit = hs.fit_signal(t, np.sin(t) + np.random.default_rng(0).normal(0, 0.05, 500), rng=0)
+        >>> [(round(root.location, 1), root.direction) for root in fit.signal.roots()]
+        [(3.1, -1), (6.3, 1)]
+        """
+        if self.d > 1:
+            raise ValueError("roots() is for one dimension; use (f - level).sign(x) on a grid")
+        credibility = checks.probability("credibility", credibility)
+        if not 0 <= checks.real("probability", probability) <= 1:
+            raise ValueError(f"probability must lie from 0 to 1, not {probability}")
+        draws, height = self._scalar("roots"), self._height("level", level)
+        return find_roots(draws, calculus.finite_box(draws, a, b), height, credibility, probability)
+
+    def _scalar(self, method: str) -> Draws:
+        if len(self.orders) > 1:
+            raise ValueError(f"a gradient has no {method}(); take one component with derivative()")
+        return Draws(self.source, self.orders[0], self.label)
+
+    def to_xarray(
+        self, grid: Any = None, level: float = 0.95, simultaneous: bool = False
+    ) -> "Dataset":
+        """The "mean", the "sd" and the band's "lower" and "upper" ends on a grid.
+
+        `grid` is the number of points on each axis, or their coordinates, or a list or dict of
+        either for each axis. By default it spans the range that `plot` shows.
+        """
+
+        def summarise(x: Any) -> dict[str, Any]:
+            lower, upper = self.band(x, level, simultaneous)
+            return {"mean": self.mean(x), "sd": self.sd(x), "lower": lower, "upper": upper}
+
+        attrs = {"long_name": self.label, "level": level, "simultaneous": int(simultaneous)}
+        return gridded.dataset(self.source.view, grid, summarise, attrs)
+
     def plot(
         self,
         ax: "Axes | None" = None,
@@ -203,8 +300,6 @@ class RandomFunction:
         outside, value = source.beyond(points, self.orders[0])
         if outside.any():
             known = np.broadcast_to(value, len(points))[outside, None]
-            if np.isnan(known).any():
-                self._warn_of(points[outside])
             result[outside] = (fill(known) if fill else known)[:, None]
         rows = np.flatnonzero(~outside)
         if self.d > 1:  # neighbours on the first axis share work
@@ -224,6 +319,8 @@ class RandomFunction:
         with thread_map(threads) as each, progress_bar(shown, "evaluating", len(rows)) as bar:
             for done in each(work, starts):
                 bar.update(done)
+        if (undefined := np.isnan(result[..., 0]).any(axis=1)).any():
+            self._warn_of(points[undefined])
         return result.reshape(*shape, *([len(self.orders)] * (len(self.orders) > 1)), width)
 
     def _warn_of(self, points: Array) -> None:
