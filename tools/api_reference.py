@@ -16,6 +16,7 @@ FITS = [
     *(hs.fit_density, hs.DensityFit, Mode, Region),
     *(hs.fit_intensity, hs.Raster, hs.IntensityFit, Residuals),
     *(hs.fit_signal, hs.SignalFit, hs.RandomFunction, Root, Diagnostics, hs.load),
+    *(hs.Term, hs.Curves, hs.Hyperparameter, hs.Response),
 ]
 # Public to the other layers, but not to users.
 INTERNAL = {
