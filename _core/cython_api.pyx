@@ -12,7 +12,8 @@ from hscale._core cimport kernels as core
 from hscale._core.callbacks cimport CallbackChain
 from hscale._core.integrals cimport IntegralPlan
 from hscale._core.memory cimport Memory
-from hscale._core.plans cimport WaveletFilters
+from hscale._core.plans cimport GridPlan, WaveletFilters
+from hscale._core.structs cimport PAD
 
 from hscale import kernels, scales
 from hscale.kernels.chain import chain_arguments
@@ -22,6 +23,7 @@ from hscale.scales import daubechies
 cdef class PlanObject(Memory):
     cdef IntegralPlan integral
     cdef int d
+    cdef Py_ssize_t work
     cdef Py_ssize_t counts[3]
     cdef double* nodes[3]
     cdef double* weights[3]
@@ -75,7 +77,10 @@ cdef PlanObject new_plan(Basis basis, int d, const Py_ssize_t* shape, moments, o
     else:
         scale = scales.WaveletScale(sizes, moments, basis == PERIODIC_WAVELET)
     transform = kernels.Transform(scale, oversampling)
-    plan.integral, plan.d = transform._quadrature.plan, d
+    cdef GridPlan grid = transform._grid
+    plan.integral, plan.d = IntegralPlan(grid, [np.log(w) for w in transform.weights]), d
+    for count in (1, PAD):  # alone, and in lanes
+        plan.work = max(plan.work, plan.integral.rows_work(count), grid.prepare(count))
     for a in range(d):
         plan.counts[a] = len(transform.nodes[a])
         plan.nodes[a] = <double*>plan.copy(transform.nodes[a], float)
@@ -120,9 +125,7 @@ cdef Py_ssize_t plan_axis_nodes(const Plan* plan, int axis) noexcept nogil:
 cdef Py_ssize_t plan_work(const Plan* plan) noexcept nogil:
     if plan == NULL:
         return -1
-    return max(
-        (<PlanObject>plan).integral.rows_work(), (<PlanObject>plan).integral.grid.rows_work()
-    )
+    return (<PlanObject>plan).work
 
 
 cdef Status plan_rule(const Plan* plan, int axis, double* nodes, double* weights) noexcept nogil:
@@ -203,8 +206,8 @@ cdef void wavelet_destroy(Wavelet* wavelet) noexcept nogil:
 cdef Py_ssize_t wavelet_work(const Wavelet* wavelet) noexcept nogil:
     if wavelet == NULL:
         return -1
-    # Any batch needs as much as a batch of two.
-    return core.wavelet_work(2, (<WaveletObject>wavelet).d, (<WaveletObject>wavelet).shape)
+    # Any batch needs as much as one that fills the lanes.
+    return core.wavelet_work(PAD, (<WaveletObject>wavelet).d, (<WaveletObject>wavelet).shape)
 
 
 cdef Status wavelet_transform(

@@ -7,9 +7,10 @@ cdef class IntegralPlan(Memory):
     cdef Integral single  # the quickest for one series
     cdef readonly GridPlan grid
     cdef readonly Py_ssize_t size
-    cdef Py_ssize_t work, length
-    cdef double* by_slot(self, const Axis* axis, Py_ssize_t count, log_weights) except NULL
-    cdef Py_ssize_t rows_work(self) noexcept nogil
+    cdef Py_ssize_t work
+    cdef double* by_slot(self, const Axis* axis, log_weights) except NULL
+    cdef const Integral* layout(self, Py_ssize_t count) noexcept nogil
+    cdef Py_ssize_t rows_work(self, Py_ssize_t count) noexcept nogil
     cdef void evaluate_rows(
         self, Py_ssize_t count, const double* c, double* log_mass, double* mean, double* work
     ) noexcept nogil

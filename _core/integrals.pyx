@@ -2,9 +2,12 @@
 
 import numpy as np
 
+from libc.math cimport INFINITY
+
 from hscale._core.dispatch cimport loops
 from hscale._core.memory cimport Scratch, check_shape, load_rows, store_rows
-from hscale._core.structs cimport PAD, padded
+from hscale._core.plans cimport AxisPlan
+from hscale._core.structs cimport PAD, Grid, padded
 
 
 cdef class IntegralPlan(Memory):
@@ -17,13 +20,13 @@ cdef class IntegralPlan(Memory):
     def __cinit__(self, GridPlan grid not None, log_weights, field=None, covariates=()):
         cdef const Axis* inner = grid.grid.inner
         check_shape("log_weights", tuple([len(w) for w in log_weights]), grid.nodes)
+        grid.build_sweeps()
         self.grid, self.integral.grid = grid, &grid.grid
         self.integral.effects = len(covariates)
         self.size = grid.grid.size + self.integral.effects
-        self.length = padded(self.size * grid.grid.batch)
         self.work = grid.grid.work + padded(self.integral.effects * loops.lanes)
 
-        self.integral.along = self.by_slot(inner, inner.slots, log_weights[len(grid.axes) - 1])
+        self.integral.along = self.by_slot(inner, log_weights[len(grid.axes) - 1])
         across = np.zeros(loops.lanes)
         if grid.grid.outer != NULL:
             middle = grid.nodes[1:len(grid.axes) - 1]
@@ -42,15 +45,26 @@ cdef class IntegralPlan(Memory):
         self.integral.covariates = grid.pack_all(covariates, self)
 
         self.single = self.integral
-        if grid.single.batch != grid.grid.batch and field is None and not len(covariates):
+        if grid.single.inner.single and field is None and not len(covariates):
             # There the lanes hold different nodes, so their weights are a field.
             self.single.grid, self.single.along = &grid.single, self.zeros(grid.single.inner.slots)
-            self.single.field = self.by_slot(grid.single.inner, inner.slots, log_weights[0])
+            self.single.field = self.by_slot(grid.single.inner, log_weights[0])
 
-    cdef double* by_slot(self, const Axis* axis, Py_ssize_t count, log_weights) except NULL:
-        placed = np.full(count, -np.inf)
-        placed[np.asarray(<Py_ssize_t[:axis.nodes]>axis.slot)] = log_weights
-        return <double*>self.copy(placed, float)
+    cdef double* by_slot(self, const Axis* axis, log_weights) except NULL:
+        cdef Py_ssize_t i, count = axis.slots * (loops.lanes if axis.single else 1)
+        cdef const double[:] given = np.asarray(log_weights, float)
+        cdef double* placed = self.zeros(count)
+        for i in range(count):
+            placed[i] = -INFINITY
+        for i in range(axis.nodes):
+            placed[i if axis.single else axis.slot[i]] = given[i]
+        return placed
+
+    cdef const Integral* layout(self, Py_ssize_t count) noexcept nogil:
+        """The quicker way to take this many series."""
+        if (<AxisPlan>self.grid.passes[0].plan).prefers_single(count, 1):
+            return &self.single
+        return &self.integral
 
     def evaluate(self, const double[:, ::1] c, double[::1] log_mass, double[:, ::1] mean=None):
         """For each row, the log of the integral and, if asked for, its gradient."""
@@ -60,25 +74,29 @@ cdef class IntegralPlan(Memory):
         if mean is not None and (mean.shape[0] != count or mean.shape[1] != self.size):
             raise ValueError(f"mean must have shape {(count, self.size)}")
         cdef double* means = &mean[0, 0] if mean is not None else NULL
-        cdef Scratch work = Scratch(self.rows_work())
+        cdef Scratch work = Scratch(self.rows_work(count))
         with nogil:
             self.evaluate_rows(count, &c[0, 0], &log_mass[0], means, work.data)
 
-    cdef Py_ssize_t rows_work(self) noexcept nogil:
-        return self.work + 2 * self.length
+    cdef Py_ssize_t rows_work(self, Py_ssize_t count) noexcept nogil:
+        """Two vectors of coefficients, and then the work of the loops."""
+        cdef const Grid* grid = self.layout(count).grid
+        cdef Py_ssize_t moments = padded(self.integral.effects * loops.lanes)
+        return 2 * padded(self.size * grid.batch) + grid.work + moments
 
     cdef void evaluate_rows(
         self, Py_ssize_t count, const double* c, double* log_mass, double* mean, double* work
     ) noexcept nogil:
-        cdef const Integral* integral = &self.single if count == 1 else &self.integral
+        cdef const Integral* integral = self.layout(count)
         cdef Py_ssize_t i = 0, r, used, batch = integral.grid.batch
-        cdef double* vector = work + self.work
-        cdef double* moments = vector + self.length if mean != NULL else NULL
+        cdef Py_ssize_t length = padded(self.size * batch)
+        cdef double* vector = work
+        cdef double* moments = vector + length if mean != NULL else NULL
         cdef double values[PAD]
         while i < count:
             used = min(batch, count - i)
             load_rows(c + i * self.size, used, self.size, batch, vector)
-            loops.integrate(integral, vector, values, moments, NULL, work)
+            loops.integrate(integral, vector, values, moments, NULL, work + 2 * length)
             if moments != NULL:
                 store_rows(moments, used, self.size, batch, mean + i * self.size)
             for r in range(used):
@@ -93,25 +111,30 @@ cdef class Expansion:
     """
 
     cdef IntegralPlan plan
+    cdef const Integral* integral
+    cdef Py_ssize_t together, length
     cdef Scratch packed
     cdef readonly double log_mass
     cdef readonly object mean
 
     def __cinit__(self, IntegralPlan plan not None, const double[::1] c):
         check_shape("c", (c.shape[0],), (plan.size,))
-        self.plan, self.packed = plan, Scratch(plan.grid.packed_size())
+        self.plan, self.together = plan, loops.lanes  # products come many at a time
+        self.integral = plan.layout(self.together)
+        cdef const Grid* grid = self.integral.grid
+        self.length = padded(plan.size * grid.batch)
+        self.packed = Scratch(grid.lines * grid.inner.slots * loops.lanes)
         self.mean = np.empty(plan.size)
         cdef double[::1] mean = self.mean
-        cdef Scratch work = Scratch(plan.work + 2 * plan.length)
-        cdef double* vector = work.data + plan.work
-        cdef Py_ssize_t batch = plan.integral.grid.batch
+        cdef Scratch work = Scratch(plan.rows_work(self.together))
+        cdef double* moments = work.data + self.length
         cdef double values[PAD]
         with nogil:
-            load_rows(&c[0], 1, plan.size, batch, vector)
+            load_rows(&c[0], 1, plan.size, grid.batch, work.data)
             loops.integrate(
-                &plan.integral, vector, values, vector + plan.length, self.packed.data, work.data
+                self.integral, work.data, values, moments, self.packed.data, moments + self.length
             )
-            store_rows(vector + plan.length, 1, plan.size, batch, &mean[0])
+            store_rows(moments, 1, plan.size, grid.batch, &mean[0])
         self.log_mass = values[0]
 
     def shares(self):
@@ -119,26 +142,26 @@ cdef class Expansion:
         result = np.empty(self.plan.grid.node_count)
         cdef double[::1] out = result
         with nogil:
-            loops.unpack(self.plan.integral.grid, self.packed.data, &out[0])
+            loops.unpack(self.integral.grid, self.packed.data, &out[0])
         return result.reshape(self.plan.grid.nodes)
 
     def second_moment(self, const double[:, ::1] v):
         """Each row times the matrix sum_nodes share * e_k * e_l."""
-        cdef IntegralPlan plan = self.plan
-        cdef Py_ssize_t i = 0, used, count = v.shape[0], batch = plan.integral.grid.batch
-        check_shape("v", (count, v.shape[1]), (count, plan.size))
-        result = np.empty((count, plan.size))
+        cdef Py_ssize_t i = 0, used, count = v.shape[0], size = self.plan.size
+        cdef Py_ssize_t batch = self.integral.grid.batch
+        check_shape("v", (count, v.shape[1]), (count, size))
+        result = np.empty((count, size))
         cdef double[:, ::1] out = result
-        cdef Scratch work = Scratch(plan.work + 2 * plan.length)
-        cdef double* vector = work.data + plan.work
+        cdef Scratch work = Scratch(self.plan.rows_work(self.together))
+        cdef double* product = work.data + self.length
         with nogil:
             while i < count:
                 used = min(batch, count - i)
-                load_rows(&v[i, 0], used, plan.size, batch, vector)
+                load_rows(&v[i, 0], used, size, batch, work.data)
                 loops.second_moment(
-                    &plan.integral, self.packed.data, vector, vector + plan.length, work.data
+                    self.integral, self.packed.data, work.data, product, product + self.length
                 )
-                store_rows(vector + plan.length, used, plan.size, batch, &out[i, 0])
+                store_rows(product, used, size, batch, &out[i, 0])
                 i += used
         return result
 

@@ -6,7 +6,7 @@ from hscale._core.arrays cimport Stack, all_finite, readable, writable
 from hscale._core.dispatch cimport loops
 from hscale._core.memory cimport Scratch
 from hscale._core.plans cimport GridPlan, WaveletFilters
-from hscale._core.structs cimport FILTER_WORK, STRIP
+from hscale._core.structs cimport FILTER_WORK, wavelet_lines
 
 from hscale import checks
 
@@ -31,10 +31,14 @@ cdef bint partition_rows(
 
 
 cdef Py_ssize_t wavelet_work(Py_ssize_t count, int d, const Py_ssize_t* shape) noexcept nogil:
-    cdef Py_ssize_t a, longest = 0
+    cdef Py_ssize_t a, most = 0, before = count, after = 1
     for a in range(d):
-        longest = max(longest, shape[a])
-    return FILTER_WORK + longest * (1 if count == 1 and d == 1 else 2 * STRIP + loops.lanes)
+        before *= shape[a]
+    for a in range(d - 1, -1, -1):
+        before //= shape[a]
+        most = max(most, shape[a] * wavelet_lines(before, shape[a], after))
+        after *= shape[a]
+    return FILTER_WORK + most
 
 
 cdef void wavelet_rows(
@@ -60,9 +64,7 @@ def apply_grid(GridPlan plan not None, bint adjoint, array, out):
     cdef Stack target = writable(
         "out", out, source.leading, plan.shape if adjoint else plan.nodes, source
     )
-    cdef Scratch work = Scratch(plan.rows_work())
-    with nogil:
-        plan.apply_rows(adjoint, source.count, source.data, target.data, work.data)
+    plan.transform(adjoint, source.count, source.data, target.data)
     return target.array
 
 
@@ -81,7 +83,7 @@ def log_partition(IntegralPlan plan not None, bint normalised, c, bint different
     if differentiate:
         gradient = writable("out", out, source.leading, plan.grid.shape, source)
         slopes = gradient.data
-    cdef Scratch work = Scratch(plan.rows_work())
+    cdef Scratch work = Scratch(plan.rows_work(source.count))
     with nogil:
         finite = partition_rows(
             plan, normalised, source.count, source.data, value, slopes, work.data

@@ -6,17 +6,21 @@ from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 
 from hscale._core.structs cimport (
-    BATCH, FILTER_WORK, LOG_MASS, MAX_WIDTH, MOST_MOMENTS, PAD, SORT_CHUNK, SORT_TILES, STRIP,
-    Axis, Banded, Chain, Family, Filters, Grid, Integral, Loops, Point, Preconditioner, Stencil,
-    Transition, Trig, padded,
+    BATCH, FILTER_WORK, FINE, LOG_MASS, MAX_RADIX, MAX_WIDTH, MOST_MOMENTS, PAD, SORT_CHUNK,
+    SORT_TILES, STRIP, Axis, Banded, Chain, Family, Fft, Filters, Grid, Integral, Loops, Phases,
+    Point, Preconditioner, Series, Split, Stencil, Transition, Trig, padded, wavelet_lines,
 )
 
 include "vector.pxi"
 include "random.pxi"
 include "panels.pxi"
+include "fft.pxi"
 include "trig.pxi"
+include "split.pxi"
+include "series.pxi"
 include "matrix.pxi"
 include "wavelet.pxi"
+include "axes.pxi"
 include "tensor.pxi"
 include "partition.pxi"
 include "precondition.pxi"
@@ -27,8 +31,8 @@ cdef Loops table = Loops(
     lanes=LANES,
     rows_to_lanes=rows_to_lanes,
     lanes_to_rows=lanes_to_rows,
-    synthesize=synthesize,
-    adjoint=adjoint,
+    transform_axis=transform_axis,
+    split_spectrum=split_spectrum,
     pack=pack,
     unpack=unpack,
     integrate=integrate,

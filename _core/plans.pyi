@@ -14,7 +14,17 @@ class AxisPlan:
     def nodes(self) -> int: ...
 
 class TrigPlan(AxisPlan):
-    def __init__(self, period: int, frequencies: Array, gains: Array, positions: Array) -> None: ...
+    def __init__(
+        self,
+        period: int,
+        modes: int,
+        paired: bool,
+        shift: int = 0,
+        folded: bool = False,
+        positions: Array | None = None,
+        scales: Array | None = None,
+        quarters: int = 0,
+    ) -> None: ...
 
 class WaveletFilters:
     def __init__(self, lattices: Array, seams: ArrayLike, rotation: Array) -> None: ...
@@ -26,6 +36,7 @@ class MatrixPlan(AxisPlan):
         matrix: Array | coo_array,
         wavelet: WaveletFilters | None = None,
         modes: int | None = None,
+        length: int | None = None,
     ) -> None: ...
 
 class GridPlan:

@@ -1,16 +1,28 @@
 """Plans: linear maps from coefficients to values at nodes, one axis at a time."""
 
 import math
+import threading
 
 import numpy as np
 
+from libc.math cimport INFINITY, M_PI, M_SQRT2, cos, log2, sin
+
 from hscale._core.dispatch cimport loops
-from hscale._core.memory cimport Scratch, check_shape, load_rows, store_rows
-from hscale._core.structs cimport FILTER_WORK, MOST_MOMENTS, PAD, padded
+from hscale._core.memory cimport Scratch, check_shape
+from hscale._core.structs cimport (
+    FILTER_WORK, FINE, MAX_RADIX, MAX_STAGES, MOST_MOMENTS, PAD, Fft, Phases, Split, padded,
+)
+
+cdef enum:
+    SHORT = 64  # nodes, below which one series is as quick in a lane as split over them all
+    CACHED = 65536  # doubles in a line that the second cache holds with ease
 
 
-cdef int pack_banded(Memory owner, Banded* packed, matrix) except -1:
-    """Build a Banded matrix from a NumPy array, or from a SciPy sparse one in COO format."""
+cdef int pack_banded(Memory owner, Banded* packed, matrix, bint circular=False) except -1:
+    """Build a Banded matrix from a NumPy array, or from a SciPy sparse one in COO format.
+
+    If a sparse one is `circular`, entries in its far corners belong to the band.
+    """
     cdef Py_ssize_t height = matrix.shape[0], width = matrix.shape[1]
     cdef Py_ssize_t i, b, k, size = 0, blocks = padded(height) // PAD
     cdef Py_ssize_t* first = <Py_ssize_t*>owner.zeros(3 * blocks)
@@ -25,6 +37,9 @@ cdef int pack_banded(Memory owner, Banded* packed, matrix) except -1:
     # At first, `count` is where each block's columns end.
     if sparse:
         row, column = np.asarray(matrix.coords, np.intp)
+        if circular:
+            laps = np.rint(np.divide(row, height) - np.divide(column, width)).astype(np.intp)
+            column = np.add(column, laps * width)
         value = matrix.data
         for i in range(value.shape[0]):
             b = row[i] // PAD
@@ -54,33 +69,72 @@ cdef int pack_banded(Memory owner, Banded* packed, matrix) except -1:
             b = i // PAD
             for k in range(first[b], first[b] + count[b]):
                 values[(start[b] + k) * PAD + i % PAD] = dense[i, k]
-    packed[0] = Banded(blocks, first, count, values)
+    for b in range(blocks):
+        start[b] += first[b]
+    packed[0] = Banded(height, width, blocks, first, count, start, values)
     return 0
 
 
-def fft_radices(Py_ssize_t period):
-    """The stages of a real transform of this length, or None if there is no such plan."""
-    if period < 2 or period % 2:
-        return None
-    cdef Py_ssize_t points = period // 2
-    radices = []
-    for radix in (4, 2, 3, 5):
-        while points % radix == 0:
-            radices.append(radix)
-            points //= radix
-    # The last stage has no twiddles, which saves most where the radix is 4.
-    return radices[::-1] if points == 1 else None
+cdef int lengthen(
+    Memory owner, Banded* matrix, Py_ssize_t blocks, Py_ssize_t columns, Py_ssize_t copies
+) except -1:
+    """Repeat the `blocks` that follow the middle row, each time moved on by `columns`."""
+    cdef Py_ssize_t b, old, repeat, middle = matrix.rows // 2 // PAD
+    cdef Py_ssize_t total = matrix.blocks + copies * blocks
+    cdef Py_ssize_t* first = <Py_ssize_t*>owner.zeros(3 * total)
+    cdef Py_ssize_t* count = first + total
+    cdef Py_ssize_t* start = count + total
+    for b in range(total):
+        repeat = min(max(b - middle, 0) // blocks, copies)
+        old = b - repeat * blocks
+        first[b] = matrix.first[old] + repeat * columns
+        count[b], start[b] = matrix.count[old], matrix.start[old]
+    matrix[0] = Banded(
+        matrix.rows + copies * blocks * PAD, matrix.columns + copies * columns, total, first, count,
+        start, matrix.values,
+    )
+    return 0
 
 
 cdef class AxisPlan(Memory):
-    """A linear map from `modes` coefficients to values at `nodes` nodes."""
+    """A linear map from `modes` coefficients to values at `nodes` nodes.
 
-    cdef int place(self, slot, Py_ssize_t modes, Py_ssize_t slots) except -1:
-        if modes < 1 or len(slot) < 1:
+    It has a form for a series in each lane, and one for a single series. The tables of each are
+    built when they are first needed, since those of a long axis take several times its memory.
+    """
+
+    cdef int measure(self, Py_ssize_t modes, Py_ssize_t nodes, Py_ssize_t slots) except -1:
+        if modes < 1 or nodes < 1:
             raise ValueError("a plan needs at least one coefficient and one node")
-        self.axis.modes, self.axis.nodes, self.axis.slots = modes, len(slot), slots
-        self.axis.slot = <Py_ssize_t*>self.copy(np.append(slot, [slots] * PAD), np.intp)
+        if max(modes, slots) > 2**30:
+            raise ValueError(f"an axis may have a length of 2**30, not {max(modes, slots)}")
+        self.lock = threading.Lock()
+        self.axis.modes, self.axis.nodes, self.axis.slots = modes, nodes, slots
+        self.axis.room = max(slots + 1, self.axis.room)
+        self.single = self.axis
+        self.single.single = True
+        self.single.slots = self.single.room = 2 * ((nodes - 1) // (2 * loops.lanes) + 1)
         return 0
+
+    cdef int place(self, slot) except -1:
+        self.axis.slot = <int*>self.copy(np.append(slot, [self.axis.slots] * PAD), np.intc)
+        return 0
+
+    cdef int build(self, bint single) except -1:
+        with self.lock:
+            if not self.built[single]:
+                self.build_tables(single)
+                self.built[single] = True
+        return 0
+
+    cdef int build_tables(self, bint single) except -1:
+        return 0 if single else self.place(np.arange(self.axis.nodes))
+
+    cdef bint prefers_single(self, Py_ssize_t before, Py_ssize_t after) noexcept nogil:
+        """Whether to take the lines along the middle of [before][nodes][after] one at a time."""
+        if self.axis.room * loops.lanes > CACHED:
+            return after == 1 or before * after < loops.lanes
+        return self.axis.nodes >= SHORT and 2 * before * after <= loops.lanes
 
     @property
     def modes(self):
@@ -91,68 +145,8 @@ cdef class AxisPlan(Memory):
         return self.axis.nodes
 
 
-cdef class TrigPlan(AxisPlan):
-    """values[j] = Re sum_k gains[k] c[k] exp(2 pi i frequencies[k] positions[j] / period)."""
-
-    def __cinit__(self, Py_ssize_t period, frequencies, gains, positions):
-        if fft_radices(period) is None:
-            raise ValueError(f"period must be twice a product of 2, 3 and 5, not {period}")
-        check_shape("gains", np.shape(gains), (len(frequencies),))
-        cdef Py_ssize_t points = period // 2
-        self.trig.points = points
-
-        # Even and odd positions are the real and imaginary parts of one complex transform, to
-        # which each coefficient contributes at plus and minus its frequency.
-        signed = np.multiply.outer(frequencies, [1, -1])
-        shares = np.column_stack([gains, np.conj(gains)]) / 2
-        shares = shares * (1 + 1j * np.exp(2j * np.pi / period * signed))
-        bins = signed % points
-        shares = np.where(bins[:, :1] > bins[:, 1:], shares[:, ::-1], shares)
-        alone = bins[:, 0] == bins[:, 1]
-        shares[alone] = shares[alone].sum(axis=1, keepdims=True) * [1, 0]
-        lower = bins.min(axis=1)
-        order = np.argsort(lower, kind="stable")
-        starts = np.searchsorted(lower[order], np.arange(points // 2 + 2))
-        self.trig.starts = <int*>self.copy(starts, np.intc)
-        self.trig.sources = <int*>self.copy(order, np.intc)
-        self.trig.gains = <double*>self.copy(shares[order], complex)
-
-        self.single_trig = self.trig
-
-        outputs, part = np.divmod(np.mod(positions, period), 2)
-        rows = self.add_stages(&self.trig, points)
-        self.axis.trig = &self.trig
-        self.place(2 * rows[outputs] + part, len(frequencies), period)
-        if points % (loops.lanes * loops.lanes) == 0:
-            self.split(outputs, part)
-
-    cdef add_stages(self, Trig* trig, Py_ssize_t length):
-        """Append a complex FFT of this length, and return the row where each output ends up."""
-        rows = np.zeros(1, np.intp)
-        for radix in fft_radices(2 * length):
-            turns = np.outer(np.arange(length // radix), np.arange(1, radix)) / length
-            length //= radix
-            trig.radix[trig.stages], trig.gap[trig.stages] = radix, length
-            trig.twiddles[trig.stages] = <double*>self.copy(np.exp(2j * np.pi * turns), complex)
-            trig.stages += 1
-            rows = np.add.outer(length * np.arange(radix), rows).ravel()
-        return rows
-
-    cdef int split(self, outputs, part) except -1:
-        """Plan for a single series: a transform within each lane, and then one across them."""
-        cdef Trig* trig = &self.single_trig
-        cdef Py_ssize_t lanes = loops.lanes, rows = trig.points // lanes
-        within = self.add_stages(trig, rows)
-        trig.turn = trig.stages
-        across = self.add_stages(trig, lanes)
-        phases = np.exp(2j * np.pi / trig.points * np.outer(np.argsort(within), np.arange(lanes)))
-        trig.phases = <double*>self.copy(np.stack([phases.real, phases.imag], axis=1), float)
-        tile, lane = np.divmod(within[outputs % rows], lanes)
-        slot = (2 * (lanes * tile + across[outputs // rows]) + part) * lanes + lane
-        self.single = self.axis
-        self.single.trig, self.single.slots = trig, 2 * rows
-        self.single.slot = <Py_ssize_t*>self.copy(slot, np.intp)
-        return 0
+include "fft_plans.pxi"
+include "trig_plans.pxi"
 
 
 cdef class WaveletFilters(Memory):
@@ -191,111 +185,34 @@ cdef class WaveletFilters(Memory):
 cdef class MatrixPlan(AxisPlan):
     """A banded or dense matrix, as a NumPy array or a SciPy sparse one in COO format.
 
-    With `wavelet`, it applies to the inverse transform of the first `modes` coefficients.
+    With `wavelet`, it applies to the inverse transform of the first `modes` coefficients. With
+    `length`, it stands for a wider matrix of that many columns, in which its middle PAD columns
+    and the rows that lie over them repeat.
     """
 
-    def __cinit__(self, matrix, WaveletFilters wavelet=None, modes=None):
-        nodes, length = matrix.shape
-        self.place(np.arange(nodes), length if wavelet is None else modes, padded(nodes))
-        pack_banded(self, &self.axis.matrix, matrix)
-        pack_banded(self, &self.axis.transpose, matrix.T)
-        self.axis.length = length
+    def __cinit__(self, matrix, WaveletFilters wavelet=None, modes=None, length=None):
+        cdef Axis* axis = &self.axis
+        height, width = matrix.shape
+        repeats = length is not None and length != width
+        pack_banded(self, &axis.matrix, matrix, repeats)
+        pack_banded(self, &axis.transpose, matrix.T, repeats)
+        if repeats:
+            if length < width or length % PAD or width % (2 * PAD) or height % width > 1:
+                raise ValueError(f"a matrix of shape {matrix.shape} cannot repeat to {length}")
+            lengthen(self, &axis.matrix, height // width, PAD, (length - width) // PAD)
+            lengthen(self, &axis.transpose, 1, height // width * PAD, (length - width) // PAD)
+        axis.length = axis.room = axis.transpose.rows
+        axis.work = padded(axis.length) * loops.lanes
         if wavelet is not None:
-            wavelet.check_length(length)
-            if modes > length:
-                raise ValueError(f"{modes} modes do not fit a transform of length {length}")
-            self.wavelet, self.axis.filters = wavelet, &wavelet.filters
+            wavelet.check_length(axis.length)
+            if modes > axis.length:
+                raise ValueError(f"{modes} modes do not fit a transform of length {axis.length}")
+            self.wavelet, axis.filters = wavelet, &wavelet.filters
+            axis.work = 2 * axis.work + FILTER_WORK
+        self.measure(
+            axis.length if wavelet is None else modes, axis.matrix.rows, padded(axis.matrix.rows)
+        )
+        self.single.work = 0 if wavelet is None else padded(3 * axis.length) + FILTER_WORK
 
 
-cdef class GridPlan(Memory):
-    """The tensor product of one to three axes. Arrays have one flattened series in each row."""
-
-    def __cinit__(self, axes):
-        self.axes = tuple(axes)
-        if not 1 <= len(self.axes) <= 3:
-            raise ValueError(f"a grid has 1 to 3 axes, not {len(self.axes)}")
-        cdef Grid* grid = &self.grid
-        cdef AxisPlan plan
-        cdef Py_ssize_t rows = 1, d = len(self.axes)
-        for i, plan in enumerate(self.axes):
-            if plan is None or plan.axis.slot == NULL:
-                raise TypeError("axes must be TrigPlan or MatrixPlan objects")
-            grid.longest = max(
-                grid.longest, padded(max(plan.axis.slots + 1, plan.axis.modes, plan.axis.length))
-            )
-            if i == d - 1:
-                grid.inner = &plan.axis
-            elif i == 0:
-                grid.outer = &plan.axis
-            else:
-                grid.middle, rows = &plan.axis, plan.axis.nodes
-        self.shape = tuple([plan.modes for plan in self.axes])
-        self.nodes = tuple([plan.nodes for plan in self.axes])
-        self.node_count = math.prod(self.nodes)
-        grid.size = math.prod(self.shape)
-        grid.batch, grid.planes = loops.lanes, 1
-        if d > 1:
-            grid.batch, grid.rest = 1, grid.size // grid.outer.modes
-            grid.planes = (grid.outer.nodes + loops.lanes - 1) // loops.lanes
-            # The slack keeps the planes off a power-of-two stride, where they would share a
-            # few sets of the cache.
-            grid.plane_stride = padded(grid.rest) + 2
-        grid.lines = grid.planes * rows
-        grid.work = padded(FILTER_WORK + loops.lanes * (
-            4 * grid.longest + grid.planes * grid.plane_stride + rows * grid.inner.modes
-        ))
-        self.single = self.grid
-        if d == 1 and plan.single.trig != NULL:
-            self.single.inner, self.single.batch = &plan.single, 1
-
-    cdef Py_ssize_t packed_size(self) noexcept:
-        return self.grid.lines * self.grid.inner.slots * loops.lanes
-
-    cdef double* pack_all(self, arrays, Memory owner) except NULL:
-        cdef double* packed = owner.zeros(len(arrays) * self.packed_size())
-        cdef const double[::1] values
-        cdef Py_ssize_t i
-        for i in range(len(arrays)):
-            check_shape("values at the nodes", np.shape(arrays[i]), self.nodes)
-            values = np.ascontiguousarray(arrays[i], float).ravel()
-            loops.pack(&self.grid, &values[0], packed + i * self.packed_size())
-        return packed
-
-    def synthesize(self, const double[:, ::1] c, double[:, ::1] out=None):
-        """The values at the nodes."""
-        return self.apply(c, out, False)
-
-    def adjoint(self, const double[:, ::1] values, double[:, ::1] out=None):
-        """The transpose of `synthesize`."""
-        return self.apply(values, out, True)
-
-    def apply(self, const double[:, ::1] source, double[:, ::1] out, bint adjoint):
-        cdef Py_ssize_t count = source.shape[0], size = self.grid.size
-        widths = [self.node_count, size] if adjoint else [size, self.node_count]
-        if out is None:
-            out = np.empty((count, widths[1]))
-        check_shape("the input", (count, source.shape[1]), (count, widths[0]))
-        check_shape("out", (out.shape[0], out.shape[1]), (count, widths[1]))
-        cdef Scratch work = Scratch(self.rows_work())
-        with nogil:
-            self.apply_rows(adjoint, count, &source[0, 0], &out[0, 0], work.data)
-        return out.base
-
-    cdef Py_ssize_t rows_work(self) noexcept nogil:
-        return self.grid.work + padded(self.grid.size * self.grid.batch)
-
-    cdef void apply_rows(
-        self, bint adjoint, Py_ssize_t count, const double* source, double* out, double* work
-    ) noexcept nogil:
-        cdef const Grid* grid = &self.single if count == 1 else &self.grid
-        cdef Py_ssize_t i = 0, used
-        cdef double* c = work + grid.work
-        while i < count:
-            used = min(grid.batch, count - i)
-            if adjoint:
-                loops.adjoint(grid, source + i * self.node_count, c, used, work)
-                store_rows(c, used, grid.size, grid.batch, out + i * grid.size)
-            else:
-                load_rows(source + i * grid.size, used, grid.size, grid.batch, c)
-                loops.synthesize(grid, c, out + i * self.node_count, used, work)
-            i += used
+include "grid_plans.pxi"

@@ -4,13 +4,15 @@
 # Vectors of coefficients have the layout [coefficient][batch], padded to a multiple of PAD.
 # In one dimension `batch` is the number of lanes and each lane is a separate series (a chain).
 # In two and three it is 1, and the lanes run over the nodes of the first axis. It is also 1 for
-# a single trigonometric series in one dimension, whose own transform is split over the lanes.
+# a single series in one dimension, whose own transform is split over the lanes.
 
 from libc.stdint cimport uint64_t
 
 cdef enum:
     PAD = 8  # a multiple of every instruction set's lanes, and the rows in a Banded block
     MAX_STAGES = 40
+    MAX_RADIX = 127  # beyond this a convolution is always quicker than a butterfly
+    FINE = 32  # vectors that share a coarse factor of a table of phases
     MAX_WIDTH = 24  # of a stencil
     BATCH = 32  # points whose stencils are computed together
     MOST_MOMENTS = 10
@@ -25,25 +27,62 @@ cdef enum Link:
 
 cdef struct Banded:
     # A matrix in blocks of PAD rows, each dense over its own range of columns.
-    Py_ssize_t blocks
+    # A range may run past either end, and then goes on from the other.
+    Py_ssize_t rows, columns, blocks
     const Py_ssize_t* first
     const Py_ssize_t* count
+    const Py_ssize_t* start  # of the block's entries in `values`, which blocks may share
     const double* values
 
+cdef struct Fft:
+    # A complex FFT in each lane, whose radices are at most MAX_RADIX.
+    Py_ssize_t points
+    int stages
+    int radix[MAX_STAGES]
+    Py_ssize_t gap[MAX_STAGES]
+    const double* twiddles[MAX_STAGES]
+    const double* roots[MAX_STAGES]  # for a radix above 5: [output / 2][input][output % 2][re, im]
+    const int* order  # where each output ends up, padded with zeros
+
 cdef struct Trig:
-    # A real trigonometric sum as a sparse map into a spectrum, then a complex FFT.
+    # A real trigonometric sum in each lane, as a sparse map into a spectrum and a complex FFT.
     Py_ssize_t points
     # Bins p and points - p get the coefficients from starts[p] to starts[p + 1] of `sources`.
     const int* starts
     const int* sources
     const double* gains  # [source][bin][re, im]
-    int stages
-    int radix[MAX_STAGES]
-    Py_ssize_t gap[MAX_STAGES]
-    const double* twiddles[MAX_STAGES]
-    # A single series deals its bins out to the lanes, which are turned before stage `turn`.
-    const double* phases  # [row][re, im][lane], or NULL if each lane is a series
-    int turn
+    Fft fft
+    # For Bluestein's convolution, which has a longer `fft`. Otherwise both are NULL.
+    const double* chirp
+    const double* kernel
+
+cdef struct Phases:
+    # exp(2 pi i q(k)) for a quadratic q. Vector v of them is first[v] coarse[v / FINE]
+    # fine[v % FINE], which takes a small part of the memory of a table.
+    const double* first
+    const double* coarse
+    const double* fine
+
+cdef struct Split:
+    # One complex FFT over all lanes, of a sequence read as a matrix [columns.points][rows.points].
+    Py_ssize_t points
+    Py_ssize_t inputs  # beyond these the sequence is zero
+    Fft columns, rows
+    const double* turns  # twiddles of each panel's first column, [panel][row][re, im]
+    const double* steps  # and of its lanes relative to that, [row][re, im][lane]
+    # For Bluestein's convolution, which has a larger matrix. Otherwise `kernel` is NULL.
+    Phases chirp
+    const double* kernel
+
+cdef struct Series:
+    # One real trigonometric sum over all lanes; see TrigPlan.
+    Py_ssize_t period, frequencies
+    bint paired, folded
+    const double* scales  # or NULL
+    const int* positions  # or NULL
+    Phases gains, halving
+    Split fft
+    Py_ssize_t real, imaginary  # doubles for the two parts of the FFT's sequence
 
 cdef struct Filters:
     # Each pair is for the transform and its inverse; see WaveletFilters.
@@ -54,11 +93,15 @@ cdef struct Filters:
     Banded rotation[2]
 
 cdef struct Axis:
-    # From `modes` coefficients to a line of `slots` values, where node i is at slot[i].
-    # For a single series that is split over the lanes, slot[i] counts doubles, not vectors.
+    # From `modes` coefficients to a line of `slots` vectors, where node i is at slot[i].
+    # For a `single` series the line holds the nodes in order, and `slot` is NULL.
+    bint single
     Py_ssize_t modes, nodes, slots
-    const Py_ssize_t* slot  # padded with the spare index `slots`
-    const Trig* trig  # if NULL, the matrix applies
+    Py_ssize_t room  # vectors that the line needs, which is at least slots + 1
+    Py_ssize_t work
+    const int* slot  # padded with the spare index `slots`
+    const Trig* trig  # if this and `series` are NULL, the matrix applies
+    const Series* series
     Banded matrix, transpose
     const Filters* filters  # if not NULL, an inverse wavelet transform precedes the matrix
     Py_ssize_t length  # of that transform
@@ -68,7 +111,7 @@ cdef struct Grid:
     const Axis* outer  # NULL in one dimension
     const Axis* middle  # NULL below three
     const Axis* inner
-    Py_ssize_t batch, size, rest, planes, plane_stride, lines, longest, work
+    Py_ssize_t batch, size, rest, planes, plane_stride, lines, panel, room, work
 
 cdef struct Integral:
     # The sum over nodes of exp(series + covariates . beta + log weights).
@@ -144,8 +187,12 @@ cdef struct Loops:
     int lanes
     void (*rows_to_lanes)(const double*, Py_ssize_t, Py_ssize_t, Py_ssize_t, void*) noexcept nogil
     void (*lanes_to_rows)(const void*, Py_ssize_t, Py_ssize_t, Py_ssize_t, double*) noexcept nogil
-    void (*synthesize)(const Grid*, const double*, double*, Py_ssize_t, double*) noexcept nogil
-    void (*adjoint)(const Grid*, const double*, double*, Py_ssize_t, double*) noexcept nogil
+    void (*transform_axis)(
+        const Axis*, bint, const double*, double*, Py_ssize_t, Py_ssize_t, double*
+    ) noexcept nogil
+    void (*split_spectrum)(
+        const Split*, const double*, const double*, double*, double*
+    ) noexcept nogil
     void (*pack)(const Grid*, const double*, double*) noexcept nogil
     void (*unpack)(const Grid*, const double*, double*) noexcept nogil
     void (*integrate)(
@@ -182,3 +229,12 @@ cdef struct Loops:
 
 cdef inline Py_ssize_t padded(Py_ssize_t count) noexcept nogil:
     return (count + PAD - 1) // PAD * PAD
+
+
+cdef inline Py_ssize_t wavelet_lines(
+    Py_ssize_t before, Py_ssize_t length, Py_ssize_t after
+) noexcept nogil:
+    """The work of a wavelet transform, in lines. A few long rows are transformed one by one."""
+    if after == 1 and (before == 1 or before < PAD and length >= 1024):
+        return 1
+    return 3 * PAD if after < STRIP else 2 * STRIP + PAD

@@ -6,30 +6,6 @@
 ctypedef void (*Visitor)(void* context, vec* line, Py_ssize_t index) noexcept nogil
 
 
-cdef void axis_synthesize(const Axis* axis, const vec* c, vec* line, vec* work) noexcept nogil:
-    if axis.trig != NULL:
-        trig_synthesize(axis.trig, c, line)
-    elif axis.filters == NULL:
-        banded_product(&axis.matrix, c, line)
-    else:
-        memcpy(line, c, axis.modes * sizeof(vec))
-        clear(line + axis.modes, axis.length - axis.modes)
-        cascade_lanes(axis.filters, True, line, work, axis.length, work + axis.length)
-        banded_product(&axis.matrix, work, line)
-
-
-cdef void axis_adjoint(const Axis* axis, vec* line, vec* c, vec* work) noexcept nogil:
-    """Overwrites `line`."""
-    if axis.trig != NULL:
-        trig_adjoint(axis.trig, line, c)
-        return
-    banded_product(&axis.transpose, line, work)
-    if axis.filters != NULL:
-        cascade_lanes(axis.filters, False, work, line, axis.length, work + padded(axis.length))
-        work = line
-    memcpy(c, work, axis.modes * sizeof(vec))
-
-
 cdef struct Scratch:
     vec* panel
     vec* line
@@ -40,7 +16,7 @@ cdef struct Scratch:
 
 cdef void synthesize_outer(const Grid* grid, const double* c, const Scratch* s) noexcept nogil:
     cdef const Axis* axis = grid.outer
-    cdef const Py_ssize_t* slot = axis.slot
+    cdef const int* slot = axis.slot
     cdef vec* line = s.line
     cdef vec* out
     cdef vec tile[LANES]
@@ -61,7 +37,7 @@ cdef void synthesize_outer(const Grid* grid, const double* c, const Scratch* s) 
 
 cdef void adjoint_outer(const Grid* grid, double* c, const Scratch* s) noexcept nogil:
     cdef const Axis* axis = grid.outer
-    cdef const Py_ssize_t* slot = axis.slot
+    cdef const int* slot = axis.slot
     cdef vec* line = s.line
     cdef const vec* source
     cdef vec tile[LANES]
@@ -116,8 +92,8 @@ cdef void sweep(
     cdef vec* sheet
     cdef vec* c
     s.panel = <vec*>work
-    s.line = s.panel + grid.longest
-    s.planes = s.line + grid.longest
+    s.line = s.panel + grid.panel
+    s.planes = s.line + grid.room
     s.slab = s.planes + grid.planes * grid.plane_stride
     s.work = s.slab + (rows * columns if grid.middle != NULL else 0)
     if grid.outer != NULL and source != NULL:
@@ -146,88 +122,52 @@ cdef void sweep(
         adjoint_outer(grid, target, &s)
 
 
-# Arrays in the natural order: [series][node] in one dimension, else [node][node]...
-
-cdef struct Natural:
-    const Grid* grid
-    double* values
-    Py_ssize_t rows  # series in one dimension, else nodes of the first axis
-    Py_ssize_t width  # doubles in a slot
-
-
-cdef inline double* natural_row(const Natural* array, Py_ssize_t index, int r) noexcept nogil:
-    cdef const Grid* grid = array.grid
-    cdef Py_ssize_t per_plane = grid.lines // grid.planes
-    cdef Py_ssize_t row = index // per_plane * LANES + r
-    if row >= array.rows:
-        return NULL
-    return array.values + (row * per_plane + index % per_plane) * grid.inner.nodes
-
-
-cdef void store_line(void* context, vec* line, Py_ssize_t index) noexcept nogil:
-    cdef const Axis* axis = (<Natural*>context).grid.inner
-    cdef const Py_ssize_t* slot = axis.slot
-    cdef double* row
-    cdef Py_ssize_t i, width = (<Natural*>context).width
+cdef inline Lines natural_lines(
+    const Grid* grid, const double* values, Py_ssize_t index
+) noexcept nogil:
+    """Where a packed line is in an array [node][node]... A batch has it in every lane."""
+    cdef Py_ssize_t per_plane = grid.lines // grid.planes, length = grid.inner.nodes
+    cdef Py_ssize_t row, rows = 1 if grid.outer == NULL else grid.outer.nodes
+    cdef Lines lines
     cdef int r
+    lines.length, lines.step, lines.adjacent = length, 1, False
     for r in range(LANES):
-        row = natural_row(<Natural*>context, index, r)
-        if row != NULL:
-            for i in range(axis.nodes):
-                row[i] = (<double*>line)[slot[i] * width + r]
+        row = min(index // per_plane * LANES + r, rows - 1)
+        lines.start[r] = <double*>values + (row * per_plane + index % per_plane) * length
+    return lines
 
 
-cdef void load_line(void* context, vec* line, Py_ssize_t index) noexcept nogil:
-    """Nodes that share a slot add up."""
-    cdef const Axis* axis = (<Natural*>context).grid.inner
-    cdef const Py_ssize_t* slot = axis.slot
-    cdef const double* row
-    cdef Py_ssize_t i, width = (<Natural*>context).width
-    cdef int r
-    clear(line, axis.slots)
-    for r in range(LANES):
-        row = natural_row(<Natural*>context, index, r)
-        if row != NULL:
-            for i in range(axis.nodes):
-                (<double*>line)[slot[i] * width + r] += row[i]
-
-
-cdef inline Natural natural(
-    const Grid* grid, const double* values, Py_ssize_t series
-) noexcept nogil:
-    if grid.outer == NULL:
-        return Natural(grid, <double*>values, series, grid.batch)
-    return Natural(grid, <double*>values, grid.outer.nodes, LANES)
-
-
-cdef void synthesize(
-    const Grid* grid, const double* c, double* values, Py_ssize_t series, double* work
-) noexcept nogil:
-    cdef Natural array = natural(grid, values, series)
-    sweep(grid, c, NULL, store_line, &array, work, NULL)
-
-
-cdef void adjoint(
-    const Grid* grid, const double* values, double* c, Py_ssize_t series, double* work
-) noexcept nogil:
-    cdef Natural array = natural(grid, values, series)
-    sweep(grid, NULL, c, load_line, &array, work, NULL)
+cdef inline int spare_lanes(const Grid* grid, Py_ssize_t index) noexcept nogil:
+    if grid.outer == NULL or index < grid.lines - grid.lines // grid.planes:
+        return 0
+    return grid.planes * LANES - grid.outer.nodes
 
 
 cdef void pack(const Grid* grid, const double* values, double* packed) noexcept nogil:
-    """One array of values at the nodes, packed. A batch gets it in every lane."""
-    cdef Natural array = natural(grid, values, 1)
-    cdef vec* lines = <vec*>packed
-    cdef Py_ssize_t i, slots = grid.inner.slots
+    """One array of values at the nodes, packed."""
+    cdef Py_ssize_t i, k, slots = grid.inner.slots
+    cdef Lines lines
+    cdef int r
+    clear(<vec*>packed, grid.lines * slots)
     for i in range(grid.lines):
-        load_line(&array, lines + i * slots, i)
-    if grid.batch > 1:
-        for i in range(slots):
-            lines[i] = splat(lane(lines[i], 0))
+        lines = natural_lines(grid, values, i)
+        read_lines(&lines, grid.inner.slot, <vec*>packed + i * slots)
+        for r in range(LANES - spare_lanes(grid, i), LANES):
+            for k in range(i * slots, (i + 1) * slots):
+                packed[k * LANES + r] = 0
 
 
 cdef void unpack(const Grid* grid, const double* packed, double* values) noexcept nogil:
-    cdef Natural array = natural(grid, values, 1)
-    cdef Py_ssize_t i
+    """The inverse of `pack`. Of a batch, it takes the first series."""
+    cdef const Axis* axis = grid.inner
+    cdef Py_ssize_t i, k
+    cdef Lines lines
+    cdef int r
+    if axis.single:
+        memcpy(values, packed, axis.nodes * sizeof(double))
+        return
     for i in range(grid.lines):
-        store_line(&array, <vec*>packed + i * grid.inner.slots, i)
+        lines = natural_lines(grid, values, i)
+        for r in range(1 if grid.outer == NULL else LANES - spare_lanes(grid, i)):
+            for k in range(axis.nodes):
+                lines.start[r][k] = packed[(i * axis.slots + axis.slot[k]) * LANES + r]

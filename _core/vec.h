@@ -1,4 +1,5 @@
 /* The widest vector of doubles that the compiler flags allow (GCC and Clang). */
+#include <stddef.h>
 #include <stdint.h>
 
 #if defined(__AVX512F__)
@@ -20,6 +21,8 @@
 #define vmax(a, b) ((vec){(a)[0] > (b)[0] ? (a)[0] : (b)[0], (a)[1] > (b)[1] ? (a)[1] : (b)[1]})
 #endif
 
+#define PAD_VECTORS (8 / LANES) /* in a block of PAD doubles */
+
 /* Aligned as a double is, so that any array of doubles can be read as vectors. */
 typedef double vec __attribute__((vector_size(8 * LANES), aligned(8), may_alias));
 typedef uint64_t bits __attribute__((vector_size(8 * LANES), aligned(8), may_alias));
@@ -33,6 +36,9 @@ typedef uint64_t bits __attribute__((vector_size(8 * LANES), aligned(8), may_ali
 #define as_vec(b) ((vec)(b))
 #define less(a, b) ((bits)((a) < (b)))
 
+#define PICK(i, at) rows[i][at]
+static inline vec gather(double *const *rows, ptrdiff_t at) { return (vec){EACH(PICK, at)}; }
+
 #define ROOT(i, v) __builtin_sqrt((v)[i])
 static inline vec vsqrt(vec v) { return (vec){EACH(ROOT, v)}; }
 
@@ -43,6 +49,9 @@ static inline vec vsqrt(vec v) { return (vec){EACH(ROOT, v)}; }
 #endif
 #define UPPER(i, s) ((i) & (s) ? LANES + (i) - (s) : (i))
 #define LOWER(i, s) ((i) & (s) ? LANES + (i) : (i) + (s))
+#define MIRROR(i, s) (LANES - 1 - (i))
+static inline vec reverse(vec v) { return SHUFFLE(v, v, EACH(MIRROR, 0)); }
+
 #define SWAP_BLOCKS(t, s)                                 \
     for (int r = 0; r + s < LANES; r++)                   \
         if (!(r & s)) {                                   \

@@ -4,6 +4,7 @@ cdef extern from "vec.h" nogil:
     ctypedef double vec
     ctypedef uint64_t bits
     enum: LANES
+    enum: PAD_VECTORS
     const double ROUNDER
     vec splat(double x)
     double lane(vec v, int i)
@@ -11,10 +12,20 @@ cdef extern from "vec.h" nogil:
     vec as_vec(bits b)
     bits less(vec a, vec b)
     vec widen(const float* p)
+    vec gather(double* const* rows, Py_ssize_t at)
     vec vmax(vec a, vec b)
     vec vsqrt(vec v)
+    vec reverse(vec v)
     void transpose(vec* tile)
     void prefetch "__builtin_prefetch" (const double* p)
+
+
+cdef inline vec load(const double* at) noexcept nogil:
+    return (<const vec*>at)[0]
+
+
+cdef inline void store(double* at, vec v) noexcept nogil:
+    (<vec*>at)[0] = v
 
 
 cdef inline vec choose(bits mask, vec yes, vec no) noexcept nogil:

@@ -195,6 +195,13 @@ cdef void cascade_lanes(
     cascade(f, inverse, <const double*>source, <double*>target, length, LANES, <double*>work)
 
 
+cdef void cascade_single(
+    const Filters* f, bint inverse, const double* source, double* target, Py_ssize_t length,
+    double* work,
+) noexcept nogil:
+    cascade(f, inverse, source, target, length, 1, work)
+
+
 cdef void transform_columns(
     const Filters* f, bint inverse, const double* source, double* target, Py_ssize_t length,
     Py_ssize_t width, vec* work,
@@ -216,6 +223,7 @@ cdef void transform_columns(
             for r in range(panels):
                 (<vec*>(target + k * width + column))[r] = results[r * length + k]
         column += STRIP
+    results = work + length
     while column < width:
         used = min(LANES, width - column)
         columns_to_lanes(source + column, used, length, width, work)
@@ -228,15 +236,16 @@ cdef void wavelet_transform(
     const Filters* f, bint inverse, const double* source, double* target, Py_ssize_t before,
     Py_ssize_t length, Py_ssize_t after, double* work,
 ) noexcept nogil:
-    """Transform the middle axis of [before][length][after]. In place is allowed unless
-    `before` and `after` are 1. `work` holds FILTER_WORK + (2 STRIP + LANES) length doubles, or
-    FILTER_WORK + length if `before` and `after` are 1.
+    """Transform the middle axis of [before][length][after], in place unless `after` is 1.
+
+    `work` holds FILTER_WORK + wavelet_lines(before, length, after) * length doubles.
     """
     cdef vec* panel = <vec*>work
     cdef vec* result = panel + length
     cdef Py_ssize_t row, k, used
-    if before == 1 and after == 1:
-        cascade(f, inverse, source, target, length, 1, work)
+    if wavelet_lines(before, length, after) == 1:
+        for row in range(before):
+            cascade_single(f, inverse, source + row * length, target + row * length, length, work)
     elif after == 1:
         for row from 0 <= row < before by LANES:
             used = min(LANES, before - row)

@@ -1,15 +1,17 @@
 """A series on its quadrature grid and at scattered points, and the transposes of both."""
 
+from functools import cached_property
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from hscale import checks
 from hscale._core.arrays import output
 from hscale._core.kernels import apply_grid
+from hscale._core.plans import GridPlan
 from hscale.checks import Array, Order
 from hscale.priors import check_scale
 from hscale.scales import Scale
-from hscale.theory.models import DensityModel
 
 
 class Transform:
@@ -26,8 +28,6 @@ class Transform:
 
     Attributes
     ----------
-    nodes, weights : tuple of ndarray
-        The rule on each axis. The grid is their tensor product.
     grid_shape : tuple of int
 
     Examples
@@ -39,22 +39,35 @@ class Transform:
     """
 
     def __init__(self, scale: Scale, oversampling: int = 2) -> None:
-        self.scale, self.oversampling = scale, checks.integer("oversampling", oversampling)
-        self._quadrature = next(DensityModel(scale, oversampling).quadratures())
-        self.nodes = tuple(axis.nodes.copy() for axis in self._quadrature.axes)
-        self.weights = tuple(np.exp(axis.log_weights) for axis in self._quadrature.axes)
-        self.grid_shape = self._quadrature.grid.nodes
+        self.scale = check_scale(scale)
+        self.oversampling = checks.integer("oversampling", oversampling)
+        checks.check_memory(
+            4 * scale.size * self.oversampling**scale.d, f"oversampling={oversampling}", "use less"
+        )
+        self._grid = GridPlan([basis.quadrature_plan(self.oversampling) for basis in scale.bases])
+        self.grid_shape = self._grid.nodes
+
+    @cached_property
+    def nodes(self) -> tuple[Array, ...]:
+        """The nodes on each axis. The grid is their tensor product."""
+        return tuple(basis.quadrature(self.oversampling).nodes.copy() for basis in self.scale.bases)
+
+    @cached_property
+    def weights(self) -> tuple[Array, ...]:
+        """The weights of the nodes on each axis."""
+        rules = (basis.quadrature(self.oversampling) for basis in self.scale.bases)
+        return tuple(np.exp(rule.log_weights) for rule in rules)
 
     def __reduce__(self) -> tuple[type, tuple[Scale, int]]:
         return type(self), (self.scale, self.oversampling)
 
     def synthesize(self, c: ArrayLike, out: Array | None = None) -> Array:
         """Σ_k c_k e_k at every node."""
-        return apply_grid(self._quadrature.grid, False, c, out)
+        return apply_grid(self._grid, False, c, out)
 
     def adjoint(self, values: ArrayLike, out: Array | None = None) -> Array:
         """Σ_j values_j e_k(x_j) over the nodes, for every k."""
-        return apply_grid(self._quadrature.grid, True, values, out)
+        return apply_grid(self._grid, True, values, out)
 
 
 def deliver(result: Array, out: Array | None) -> Array:

@@ -1,12 +1,19 @@
 """Series by their definitions at scattered points, and by SciPy's transforms on grids."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from scipy import fft, special
 
 from hscale.checks import Array, Order
-from hscale.reference.wavelets import cell_count, wavelet_design
+from hscale.reference.wavelets import (
+    cell_count,
+    inverse_wavelet_transform,
+    scaling_functions,
+    wavelet_design,
+    wavelet_transform,
+)
 from hscale.scales import CosineScale, FourierScale, Scale, WaveletScale
 
 
@@ -74,9 +81,9 @@ class Transform:
         rules = [_rule(scale, size, oversampling) for size in scale.shape]
         self.nodes, self.weights = zip(*rules, strict=True)
         self.grid_shape = tuple(map(len, self.nodes))
-        self._cosine = isinstance(scale, CosineScale)
-        self._tables = [] if self._cosine else self.tables()
-        self._gain = float(np.prod(self.grid_shape)) ** 0.5
+        kind: Any = _Cosines if isinstance(scale, CosineScale) else _Waves
+        kind = _Wavelets if isinstance(scale, WaveletScale) else kind
+        self._axes = [kind(scale, *axis) for axis in zip(scale.shape, self.nodes, strict=True)]
 
     def tables(self) -> list[Array]:
         """Each axis' functions at its nodes."""
@@ -84,19 +91,65 @@ class Transform:
 
     def synthesize(self, c: Array) -> Array:
         """Σ_k c_k e_k at every node."""
-        if not self._cosine:
-            return multiply_axes(self._tables, c)
-        values = self._gain * c
         # One axis at a time, so that the lines which are all padding are never transformed.
         for axis in range(-self.scale.d, 0):
-            values = fft.idct(values, 2, self.grid_shape[axis], axis, "ortho", overwrite_x=True)
-        return values
+            c = self._axes[axis].synthesize(np.swapaxes(c, axis, -1)).swapaxes(axis, -1)
+        return c
 
     def adjoint(self, values: Array) -> Array:
         """Σ_j values_j e_k(x_j) over the nodes."""
-        if not self._cosine:
-            return multiply_axes([table.T for table in self._tables], values)
         for axis in range(-1, -self.scale.d - 1, -1):
-            kept = (..., slice(self.scale.shape[axis])) + (slice(None),) * (-1 - axis)
-            values = fft.dct(values, 2, None, axis, "ortho")[kept]
-        return self._gain * values
+            values = self._axes[axis].adjoint(np.swapaxes(values, axis, -1)).swapaxes(axis, -1)
+        return values
+
+
+class _Cosines:
+    """Along the last axis, as are the two classes below."""
+
+    def __init__(self, _: Scale, size: int, nodes: Array) -> None:
+        self.size, self.cells = size, len(nodes)
+
+    def synthesize(self, c: Array) -> Array:
+        return fft.idct(self.cells**0.5 * c, 2, self.cells, norm="ortho", overwrite_x=True)
+
+    def adjoint(self, values: Array) -> Array:
+        return self.cells**0.5 * fft.dct(values, 2, norm="ortho")[..., : self.size]
+
+
+class _Waves:
+    def __init__(self, _: Scale, size: int, nodes: Array) -> None:
+        self.size, self.cells, harmonics = size, len(nodes), np.arange(size // 2 + 1)
+        self.gains = np.where(harmonics, 2**0.5, 1) * np.exp(2j * np.pi * harmonics * nodes[0])
+        # The inverse FFT counts each bin twice, unless it is its own mirror.
+        self.shares = self.gains * np.where(2 * harmonics % self.cells, 0.5, 1)
+
+    def synthesize(self, c: Array) -> Array:
+        spectrum = np.zeros((*c.shape[:-1], len(self.gains)), complex)
+        spectrum[..., 0], spectrum.real[..., 1:] = c[..., 0], c[..., 1::2]
+        spectrum.imag[..., 1 : (self.size + 1) // 2] = -c[..., 2::2]
+        spectrum *= self.shares
+        return fft.irfft(spectrum, self.cells, norm="forward", overwrite_x=True)
+
+    def adjoint(self, values: Array) -> Array:
+        spectrum = fft.rfft(values)[..., : len(self.gains)] * self.gains.conj()
+        c = np.empty((*values.shape[:-1], self.size))
+        c[..., 0], c[..., 1::2] = spectrum.real[..., 0], spectrum.real[..., 1:]
+        c[..., 2::2] = -spectrum.imag[..., 1 : (self.size + 1) // 2]
+        return c
+
+
+class _Wavelets:
+    def __init__(self, scale: WaveletScale, size: int, nodes: Array) -> None:
+        self.size, self.options = size, (scale.moments, scale.periodic, 1)
+        self.cells = cell_count(size, scale.moments)
+        self.matrix = scaling_functions(nodes, self.cells, scale.moments, scale.periodic)
+
+    def synthesize(self, c: Array) -> Array:
+        rows = np.pad(c.reshape(-1, self.size), [(0, 0), (0, self.cells - self.size)])
+        values = self.matrix @ inverse_wavelet_transform(rows, *self.options).T
+        return values.T.reshape(*c.shape[:-1], -1)
+
+    def adjoint(self, values: Array) -> Array:
+        sums = self.matrix.T @ values.reshape(-1, values.shape[-1]).T
+        c = wavelet_transform(sums.T, *self.options)[:, : self.size]
+        return c.reshape(*values.shape[:-1], self.size)

@@ -86,18 +86,33 @@ def cell_count(size: int, moments: int) -> int:
     return max(2 ** int(np.ceil(np.log2(size))), coarse_size(moments))
 
 
-def wavelet_design(x: Array, size: int, moments: int, periodic: bool, derivative: int) -> Array:
-    """A derivative of the first `size` functions at each x."""
-    cells, n = cell_count(size, moments), moments
-    c = inverse_wavelet_transform(np.eye(size, cells), moments, periodic, 1).T
+def scaling_functions(
+    x: Array, cells: int, moments: int, periodic: bool, derivative: int = 0
+) -> sparse.csr_array:
+    """A derivative of each of a level's scaling functions at each x."""
+    n = moments
     if periodic:
-        extended = c[np.arange(1 - n, cells + n - 1) % cells]
+        extended = sparse.eye_array(cells, format="csr")[np.arange(1 - n, cells + n - 1) % cells]
     else:
         left, right = tables(n)["extension"]
-        extended = np.vstack([left.T @ c[:n], c[n:-n], (right.T @ c[::-1][:n])[::-1]])
-    # x = 1 falls at the start of one more cell, where the last translate is zero.
-    differences = np.vstack([np.diff(extended, derivative, axis=0), np.zeros(size)])
+        blocks = [left.T, sparse.eye_array(cells - 2 * n), right.T[::-1, ::-1]]
+        extended = sparse.csr_array(sparse.block_diag([sparse.coo_array(b) for b in blocks]))
+    for _ in range(derivative):
+        extended = extended[1:] - extended[:-1]
     cell, offsets = np.divmod(x * cells, 1)
-    values = _translates(offsets, moments, derivative).T[::-1, :, None]
-    terms = (value * differences[cell.astype(int) + j] for j, value in enumerate(values))
-    return np.asarray(sum(terms)) * cells ** (derivative + 0.5)
+    distinct, which = np.unique(offsets, return_inverse=True)
+    values = _translates(distinct, moments, derivative)[which, ::-1]
+    # x = 1 falls at the start of one more cell, where the last translate is zero.
+    columns = np.minimum(
+        cell.astype(int)[:, None] + np.arange(values.shape[1]), extended.shape[0] - 1
+    )
+    entries = values.ravel(), columns.ravel(), values.shape[1] * np.arange(len(x) + 1)
+    translates = sparse.csr_array(entries, shape=(len(x), extended.shape[0]))
+    return translates @ extended * cells ** (derivative + 0.5)
+
+
+def wavelet_design(x: Array, size: int, moments: int, periodic: bool, derivative: int) -> Array:
+    """A derivative of the first `size` functions at each x."""
+    cells = cell_count(size, moments)
+    c = inverse_wavelet_transform(np.eye(size, cells), moments, periodic, 1).T
+    return scaling_functions(x, cells, moments, periodic, derivative) @ c

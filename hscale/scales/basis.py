@@ -45,6 +45,10 @@ class Basis(ABC):
         """The basis on a rule with `oversampling` nodes for each function."""
 
     @abstractmethod
+    def quadrature_plan(self, oversampling: int) -> AxisPlan:
+        """The map to the nodes of that rule, without the memory of the rule itself."""
+
+    @abstractmethod
     def lattice(self, derivative: int, refinement: int) -> LatticeAxis:
         """The stencil for scattered points.
 

@@ -29,11 +29,9 @@ class CosineBasis(HarmonicBasis):
     def gains(self) -> Array:
         return np.where(self.harmonics == 0, 1, np.sqrt(2))
 
-    def midpoint_plan(self, cells: int, chosen: Array) -> TrigPlan:
+    def midpoint_plan(self, cells: int, chosen: Array | None = None) -> TrigPlan:
         # Makhoul's order, the even midpoints and then the odd ones backwards, halves the period.
-        positions = np.where(chosen % 2, cells - 1 - chosen // 2, chosen // 2)
-        gains = self.gains * np.exp(0.5j * np.pi * self.harmonics / cells)
-        return TrigPlan(cells, self.harmonics, gains, positions)
+        return TrigPlan(cells, self.size, paired=False, shift=1, folded=True, positions=chosen)
 
     def projection(self, d: int) -> NodalBasis:
         # Midpoints are only of second order for a function that slopes at an end.

@@ -30,9 +30,8 @@ class FourierBasis(HarmonicBasis):
         gains[0] = 1
         return gains
 
-    def midpoint_plan(self, cells: int, chosen: Array) -> TrigPlan:
-        gains = self.gains * np.exp(1j * np.pi * self.harmonics / cells)
-        return TrigPlan(cells, self.harmonics, gains, chosen)
+    def midpoint_plan(self, cells: int, chosen: Array | None = None) -> TrigPlan:
+        return TrigPlan(cells, self.size, paired=True, shift=2, positions=chosen)
 
     def projection(self, d: int) -> NodalBasis:
         return self.uniform(max((16, 4, 2)[d - 1] * self.size, (4096, 256, 64)[d - 1]))

@@ -7,9 +7,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from hscale._core.plans import TrigPlan, fft_radices
+from hscale._core.plans import TrigPlan
 from hscale._core.points import StencilTable, waves
-from hscale.checks import Array, check_memory
+from hscale.checks import Array
 from hscale.quadrature.nodal import NodalBasis, fast_size
 from hscale.scales.basis import Basis, LatticeAxis
 
@@ -31,8 +31,8 @@ class HarmonicBasis(Basis):
         """The complex amplitude of each function."""
 
     @abstractmethod
-    def midpoint_plan(self, cells: int, chosen: Array) -> TrigPlan:
-        """The fast transform to the chosen midpoints of `cells` equal cells."""
+    def midpoint_plan(self, cells: int, chosen: Array | None = None) -> TrigPlan:
+        """The fast transform to the midpoints of `cells` equal cells, or to the chosen ones."""
 
     @property
     def frequencies(self) -> Array:
@@ -43,22 +43,17 @@ class HarmonicBasis(Basis):
 
     def on_midpoints(self, cells: int, chosen: Array, weights: Array) -> NodalBasis:
         """The basis at some of the midpoints of `cells` equal cells."""
-        nodes, log_weights = (chosen + 0.5) / cells, np.log(weights)
-        if fft_radices(cells) is not None:
-            return NodalBasis(self.midpoint_plan(cells, chosen), nodes, log_weights, self)
-        check_memory(
-            8 * cells * self.size,
-            f"a table of {self.size} functions at {cells} nodes",
-            "let oversampling times the size be twice a product of 2, 3 and 5",
-        )
-        plan = NodalBasis.tabulated(self.design(nodes), nodes, log_weights).plan
-        return NodalBasis(plan, nodes, log_weights, self)
+        plan = self.midpoint_plan(cells, chosen)
+        return NodalBasis(plan, (chosen + 0.5) / cells, np.log(weights), self)
 
     def quadrature(self, oversampling: int) -> NodalBasis:
         return _midpoint_rule(self, oversampling * self.size)
 
+    def quadrature_plan(self, oversampling: int) -> TrigPlan:
+        return self.midpoint_plan(oversampling * self.size)
+
     def uniform(self, least: float) -> NodalBasis:
-        """The midpoint rule with at least this many nodes, and a fast transform."""
+        """The midpoint rule with at least this many nodes, and a transform among the quickest."""
         return _midpoint_rule(self, fast_size(least))
 
     def leading(self, count: int) -> NodalBasis:
@@ -78,7 +73,8 @@ def _wave_table(basis: HarmonicBasis, derivative: int) -> tuple[Array, Array]:
 
 @lru_cache(maxsize=16)
 def _midpoint_rule(basis: HarmonicBasis, cells: int) -> NodalBasis:
-    return basis.on_midpoints(cells, np.arange(cells), np.full(cells, 1 / cells))
+    nodes = (np.arange(cells) + 0.5) / cells
+    return NodalBasis(basis.midpoint_plan(cells), nodes, np.full(cells, np.log(1 / cells)), basis)
 
 
 @lru_cache(maxsize=16)
@@ -87,11 +83,17 @@ def _lattice(basis: HarmonicBasis, derivative: int, refinement: int) -> LatticeA
     width = 8 if refinement >= 4 else 16
     table, beta = _kaiser_bessel(width, refinement)
     cells = fast_size(refinement * basis.size)
-    root = np.sqrt(beta**2 - (basis.frequencies * width / (2 * cells)) ** 2)
-    harmonics, gains = _wave_table(basis, derivative)
-    gains = gains * root * np.i0(beta) / (width * np.sinh(root))
-    positions = np.arange(cells + width - 1) - (width // 2 - 1)
-    return LatticeAxis(TrigPlan(basis.period * cells, harmonics, gains, positions), table, cells)
+    frequencies = 2 * np.pi / basis.period * np.arange(basis.harmonics[-1] + 1)
+    root = np.sqrt(beta**2 - (frequencies * width / (2 * cells)) ** 2)
+    plan = TrigPlan(
+        basis.period * cells,
+        basis.size,
+        paired=basis.periodic,
+        positions=np.arange(cells + width - 1) - (width // 2 - 1),
+        scales=frequencies**derivative * root * np.i0(beta) / (width * np.sinh(root)),
+        quarters=derivative,
+    )
+    return LatticeAxis(plan, table, cells)
 
 
 @cache

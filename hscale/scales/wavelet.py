@@ -1,7 +1,7 @@
 """The wavelet scale of the contraction paper's Example 2.2."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -15,6 +15,8 @@ from hscale.quadrature.nodal import NodalBasis
 from hscale.scales import daubechies
 from hscale.scales.basis import Basis, LatticeAxis
 from hscale.scales.scale import Scale, as_shape, frozen
+
+_PATTERN = 128  # cells in which the ends of the widest wavelet leave a middle that repeats
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,21 @@ class WaveletBasis(Basis):
 
     def quadrature(self, oversampling: int) -> NodalBasis:
         return _quadrature(self, oversampling)
+
+    def quadrature_plan(self, oversampling: int) -> MatrixPlan:
+        """Evenly spaced nodes, where the series is exact: scaling coefficients are not samples."""
+        short = replace(self, size=min(self.cells, _PATTERN))
+        steps, taps = oversampling * short.cells, 2 * self.moments - 1
+        table = daubechies.stencil(self.moments, 0)
+        nodes = np.arange(steps + (not self.periodic)) / steps
+        first, values = Lattice([(table, short.cells)]).weights(nodes)
+        columns = first[:, None] + np.arange(taps)
+        sampling = sparse.csr_array(
+            (values[:, :taps].ravel(), columns.ravel(), taps * np.arange(len(nodes) + 1))
+        )
+        matrix = sampling @ short.translates(0) * (self.cells / short.cells) ** 0.5
+        filters = daubechies.filters(self.moments, self.periodic)
+        return MatrixPlan(matrix.tocoo(), filters, self.size, self.cells)
 
     def lattice(self, derivative: int, refinement: int) -> LatticeAxis:
         return _lattice(self, derivative)
@@ -86,18 +103,10 @@ def _lattice(basis: WaveletBasis, derivative: int) -> LatticeAxis:
 
 @lru_cache(maxsize=16)
 def _quadrature(basis: WaveletBasis, oversampling: int) -> NodalBasis:
-    """Evenly spaced nodes, at which the series is exact: scaling coefficients are not samples."""
-    steps, taps = oversampling * basis.cells, 2 * basis.moments - 1
+    steps = oversampling * basis.cells
     nodes = np.arange(steps + (not basis.periodic)) / steps
     weights = np.ones(steps) if basis.periodic else gregory_weights(steps + 1, midpoints=False)
-    table = daubechies.stencil(basis.moments, 0)
-    first, values = Lattice([(table, basis.cells)]).weights(nodes)
-    columns = first[:, None] + np.arange(taps)
-    sampling = sparse.csr_array(
-        (values[:, :taps].ravel(), columns.ravel(), taps * np.arange(len(nodes) + 1))
-    )
-    plan = basis.plan(sampling @ basis.translates(0), len(nodes))
-    return NodalBasis(plan, nodes, np.log(weights / steps))
+    return NodalBasis(basis.quadrature_plan(oversampling), nodes, np.log(weights / steps))
 
 
 class WaveletScale(Scale):
