@@ -147,7 +147,7 @@ class _Wavelets:
     def synthesize(self, c: Array) -> Array:
         rows = np.pad(c.reshape(-1, self.size), [(0, 0), (0, self.cells - self.size)])
         values = self.matrix @ inverse_wavelet_transform(rows, *self.options).T
-        return values.T.reshape(*c.shape[:-1], -1)
+        return values.T.reshape(*c.shape[:-1], len(values))
 
     def adjoint(self, values: Array) -> Array:
         sums = self.matrix.T @ values.reshape(-1, values.shape[-1]).T
