@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
@@ -85,6 +86,7 @@ def test_extreme_coefficients_and_points_give_no_silent_nan(scale, kind, data):
     )
 
 
+@pytest.mark.filterwarnings("ignore:.* trajectories diverged")  # as they should, after four steps
 @seeded
 @given(scales, point_models, positives, positives, positives, st.data())
 def test_extreme_priors_give_no_silent_nan(scale, kind, alpha, amplitude, length, data):
