@@ -139,35 +139,35 @@ cdef Phases build_phases(
     long long denominator, double size=1,
 ) except *:
     """size * exp(2 pi i (square * k^2 + slope * k + constant) / denominator) for k < count."""
-    cdef long long v, r, k, lanes = loops.lanes, vectors = (count - 1) // lanes + 1
-    cdef long long groups = (vectors - 1) // FINE + 1
-    cdef double* first = owner.zeros(2 * vectors)
-    cdef double* coarse = owner.zeros(2 * groups * lanes) if square else NULL
-    cdef double* fine = owner.zeros(2 * FINE * lanes)
-    for v in range(vectors):
-        k = v * lanes
-        root(first + 2 * v, 1, square * k * k + slope * k + constant, denominator, size)
-    for r in range(lanes):
-        for v in range(min(vectors, FINE)):
-            k = square * (2 * v * lanes + r) + slope
-            root(fine + 2 * v * lanes + r, lanes, k * r, denominator)
-        for v in range(groups * square):
-            root(coarse + 2 * v * lanes + r, lanes, 2 * v * FINE * lanes * r, denominator)
+    cdef long long b, r, k, blocks = padded(count) // PAD
+    cdef long long groups = (blocks - 1) // FINE + 1
+    cdef double* first = owner.zeros(2 * blocks)
+    cdef double* coarse = owner.zeros(2 * groups * PAD) if square else NULL
+    cdef double* fine = owner.zeros(2 * FINE * PAD)
+    for b in range(blocks):
+        k = b * PAD
+        root(first + 2 * b, 1, square * k * k + slope * k + constant, denominator, size)
+    for r in range(PAD):
+        for b in range(min(blocks, FINE)):
+            k = square * (2 * b * PAD + r) + slope
+            root(fine + 2 * b * PAD + r, PAD, k * r, denominator)
+        for b in range(groups * square):
+            root(coarse + 2 * b * PAD + r, PAD, 2 * b * FINE * PAD * r, denominator)
     return Phases(first, coarse, fine)
 
 
 cdef int build_split(Memory owner, Split* split) except -1:
-    cdef Py_ssize_t height = split.columns.points, width = split.rows.points, lanes = loops.lanes
-    cdef Py_ssize_t row, i, size = height * width, panels = (width - 1) // lanes + 1
-    cdef double* turns = owner.zeros(2 * panels * padded(height))
-    cdef double* steps = owner.zeros(2 * lanes * padded(height))
+    cdef Py_ssize_t height = split.columns.points, width = split.rows.points
+    cdef Py_ssize_t row, i, size = height * width, blocks = padded(width) // PAD
+    cdef double* turns = owner.zeros(2 * blocks * padded(height))
+    cdef double* steps = owner.zeros(2 * PAD * padded(height))
     build_fft(owner, &split.columns, height)
     build_fft(owner, &split.rows, width)
     for row in range(height):
-        for i in range(panels):
-            root(turns + 2 * (i * padded(height) + row), 1, row * i * lanes, size)
-        for i in range(lanes):
-            root(steps + 2 * row * lanes + i, lanes, row * i, size)
+        for i in range(blocks):
+            root(turns + 2 * (i * padded(height) + row), 1, row * i * PAD, size)
+        for i in range(PAD):
+            root(steps + 2 * row * PAD + i, PAD, row * i, size)
     split.turns, split.steps = turns, steps
     if size == split.points:
         return 0
@@ -176,7 +176,7 @@ cdef int build_split(Memory owner, Split* split) except -1:
     cdef double* chirp = passing.zeros(2 * size)
     cdef double* kernel = owner.zeros(tiles_size(split))
     conjugate_chirp(chirp, 1, size, split.points, split.inputs, size)
-    loops.split_spectrum(split, chirp, chirp + size, kernel, passing.zeros(2 * lanes * height))
+    loops.split_spectrum(split, chirp, chirp + size, kernel, passing.zeros(2 * PAD * height))
     split.kernel = kernel
     return 0
 

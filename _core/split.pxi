@@ -6,12 +6,13 @@
 
 cdef inline void apply_phase(const Phases* phases, size_t v, vec* re, vec* im) noexcept nogil:
     """Multiply by vector v of the phases. Swapping re and im multiplies by the conjugate."""
-    cdef const vec* coarse = <const vec*>phases.coarse + 2 * (v // FINE)
-    cdef const vec* fine = <const vec*>phases.fine + 2 * (v % FINE)
-    multiply(re, im, splat(phases.first[2 * v]), splat(phases.first[2 * v + 1]))
-    multiply(re, im, fine[0], fine[1])
+    cdef size_t block = v // PAD_VECTORS, part = v % PAD_VECTORS
+    cdef const vec* coarse = <const vec*>phases.coarse + block // FINE * 2 * PAD_VECTORS + part
+    cdef const vec* fine = <const vec*>phases.fine + block % FINE * 2 * PAD_VECTORS + part
+    multiply(re, im, splat(phases.first[2 * block]), splat(phases.first[2 * block + 1]))
+    multiply(re, im, fine[0], fine[PAD_VECTORS])
     if phases.coarse != NULL:
-        multiply(re, im, coarse[0], coarse[1])
+        multiply(re, im, coarse[0], coarse[PAD_VECTORS])
 
 
 cdef inline Py_ssize_t whole_vectors(Py_ssize_t count) noexcept nogil:
@@ -19,12 +20,13 @@ cdef inline Py_ssize_t whole_vectors(Py_ssize_t count) noexcept nogil:
 
 
 cdef inline void twiddle_row(
-    const Split* plan, Py_ssize_t panel, Py_ssize_t row, vec* re, vec* im
+    const Split* plan, size_t panel, Py_ssize_t row, vec* re, vec* im
 ) noexcept nogil:
-    cdef const double* turn = plan.turns + 2 * (panel * padded(plan.columns.points) + row)
-    cdef const vec* step = <const vec*>plan.steps + 2 * row
+    cdef size_t block = panel // PAD_VECTORS, part = panel % PAD_VECTORS
+    cdef const double* turn = plan.turns + 2 * (block * padded(plan.columns.points) + row)
+    cdef const vec* step = <const vec*>plan.steps + row * 2 * PAD_VECTORS + part
     multiply(re, im, splat(turn[0]), splat(turn[1]))
-    multiply(re, im, step[0], step[1])
+    multiply(re, im, step[0], step[PAD_VECTORS])
 
 
 cdef inline vec* tile_at(const Split* plan, vec* tiles, Py_ssize_t tile) noexcept nogil:

@@ -12,7 +12,7 @@ cdef enum:
     PAD = 8  # a multiple of every instruction set's lanes, and the rows in a Banded block
     MAX_STAGES = 40
     MAX_RADIX = 127  # beyond this a convolution is always quicker than a butterfly
-    FINE = 32  # vectors that share a coarse factor of a table of phases
+    FINE = 32  # blocks that share a coarse factor of a table of phases
     MAX_WIDTH = 24  # of a stencil
     BATCH = 32  # points whose stencils are computed together
     MOST_MOMENTS = 10
@@ -57,8 +57,8 @@ cdef struct Trig:
     const double* kernel
 
 cdef struct Phases:
-    # exp(2 pi i q(k)) for a quadratic q. Vector v of them is first[v] coarse[v / FINE]
-    # fine[v % FINE], which takes a small part of the memory of a table.
+    # exp(2 pi i q(k)) for a quadratic q. Block b of PAD of them is first[b] coarse[b / FINE]
+    # fine[b % FINE], which takes a small part of the memory of a table.
     const double* first
     const double* coarse
     const double* fine
@@ -68,8 +68,8 @@ cdef struct Split:
     Py_ssize_t points
     Py_ssize_t inputs  # beyond these the sequence is zero
     Fft columns, rows
-    const double* turns  # twiddles of each panel's first column, [panel][row][re, im]
-    const double* steps  # and of its lanes relative to that, [row][re, im][lane]
+    const double* turns  # twiddles of every PAD-th column, [column / PAD][row][re, im]
+    const double* steps  # and of the others relative to that, [row][re, im][column % PAD]
     # For Bluestein's convolution, which has a larger matrix. Otherwise `kernel` is NULL.
     Phases chirp
     const double* kernel
