@@ -280,7 +280,9 @@ def test_large_integers(start, dtype):
     for fit in (
         hs.fit_signal(t, Y, **FEW),
         hs.fit_signal(listed, [*Y, 0], **FEW),
-        hs.fit_signal(pd.Series(pd.array(listed)), [*Y, 0], **FEW),
+        hs.fit_signal(
+            pd.Series(listed, dtype="UInt64" if dtype == "u8" else "Int64"), [*Y, 0], **FEW
+        ),
     ):
         assert_allclose(fit.noise, plain.noise)
         assert_allclose(fit.signal.draws(t[:9]), plain.signal.draws(3 * K[:9]))
