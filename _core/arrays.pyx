@@ -56,7 +56,7 @@ cdef Stack readable(str name, array, tuple shape):
     """An input whose last axes have this shape. It is copied only if it has to be."""
     cdef Stack stack = Stack.__new__(Stack)
     if type(array) is not ndarray or not stack.acquire(array):
-        stack.acquire(np.require(checks.floats(name, array), float, "CAE"))
+        stack.acquire(np.asarray(checks.floats(name, array), order="C"))
     stack.split(name, shape)
     return stack
 

@@ -3,11 +3,12 @@
 import math
 import numbers
 import operator
-import os
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+from hscale.machine import memory_budget
 
 Array: TypeAlias = NDArray[Any]
 Seed: TypeAlias = int | np.random.Generator | np.random.SeedSequence | None
@@ -15,16 +16,17 @@ Order: TypeAlias = tuple[int, ...]
 
 
 class TooLargeError(MemoryError, ValueError):
-    """A request that cannot fit in this machine's memory."""
+    """A request that cannot fit in the memory that this process may use."""
 
 
 def check_memory(doubles: float, what: str, remedy: str) -> None:
-    """Refuse at once an array that would take more than half of the physical memory."""
-    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    if 8 * doubles > memory / 2:
+    """Refuse at once an array that would take more than half of the memory."""
+    if doubles < 2**20:  # looking up the limits would cost more than such an array
+        return
+    budget, limit = memory_budget()
+    if 8 * doubles > budget:
         raise TooLargeError(
-            f"{what} would take {8e-9 * doubles:,.1f} GB, more than half of this machine's "
-            f"{1e-9 * memory:.0f} GB of memory; {remedy}"
+            f"{what} would take {8e-9 * doubles:,.2f} GB, more than {limit}; {remedy}"
         )
 
 
@@ -85,7 +87,7 @@ def floats(name: str, values: ArrayLike) -> Array:
         if array.dtype.kind == "O" and any(isinstance(v, str | bytes) for v in array.flat):
             array = array.astype(str)
         if array.dtype.kind in "biufO":
-            return np.require(array, float, "A")  # the kernels need aligned memory
+            return array.astype(float, copy=not array.flags.aligned)  # as the kernels need
     except (TypeError, ValueError, OverflowError) as error:
         raise ValueError(f"{name} must be a rectangular array of numbers: {error}") from None
     held = {"c": "complex numbers", "U": "text", "S": "text"}.get(array.dtype.kind, array.dtype)

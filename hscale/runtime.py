@@ -1,6 +1,6 @@
 """Threads and progress bars."""
 
-import os
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +12,7 @@ import scipy.linalg  # noqa: F401  (its BLAS has to be loaded before threadpoolc
 from threadpoolctl import ThreadpoolController
 
 from hscale.checks import integer
+from hscale.machine import processors
 
 T = TypeVar("T")
 Mapper = Callable[[Callable[[Any], T], Iterable[Any]], Iterable[T]]
@@ -60,8 +61,8 @@ serial_blas = _SerialBlas()
 
 
 def thread_count(threads: int | None) -> int:
-    """The number of threads for a `threads` argument: by default one for each core, up to 8."""
-    return min(os.cpu_count() or 1, 8) if threads is None else integer("threads", threads)
+    """The number of threads for a `threads` argument: one for each allowed core, up to 8."""
+    return min(processors(), 8) if threads is None else integer("threads", threads)
 
 
 @contextmanager
@@ -83,7 +84,7 @@ class _NoBar(AbstractContextManager):
 
     n = total = 0
 
-    def update(self, _: int) -> None:
+    def update(self, _: int = 1) -> None:
         pass
 
     def set_description(self, _: str, refresh: bool) -> None:
@@ -94,8 +95,13 @@ class _NoBar(AbstractContextManager):
 
 
 def progress_bar(progress: bool | None, description: str, total: int | None = None) -> Any:
-    """A tqdm bar. Unless `progress` says otherwise, it appears once work has taken two seconds."""
-    if progress is not None and not progress:
+    """A tqdm bar. By default it appears after two seconds, and only where someone can see it."""
+    stream = sys.stderr
+    if stream is None or getattr(stream, "closed", False):
+        return _NoBar()
+    notebook = type(stream).__module__.startswith("ipykernel")
+    watched = notebook or (hasattr(stream, "isatty") and stream.isatty())
+    if not (watched if progress is None else progress):
         return _NoBar()
     from tqdm import tqdm
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import logsumexp
 from sklearn.base import BaseEstimator, DensityMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
 from hscale import checks
 from hscale.checks import Array
@@ -60,7 +60,10 @@ class BayesianDensity(DensityMixin, BaseEstimator):
 
     def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
         """Fit X, of shape (n_samples, n_features). Only the ratios of `sample_weight` matter."""
+        self.__dict__.pop("fit_", None)  # a failure must not leave the last fit with new features
         points = validate_data(self, X, ensure_min_samples=2)
+        if sample_weight is not None and np.ndim(sample_weight) == 0:
+            sample_weight = np.full(len(points), checks.positive("sample_weight", sample_weight))
         if points.shape[1] > 3:
             raise ValueError(
                 f"X must have 1 to 3 features, not {points.shape[1]}; reduce it first, as with PCA"
@@ -72,9 +75,12 @@ class BayesianDensity(DensityMixin, BaseEstimator):
         self.fit_ = fit_density(points, weights=sample_weight, progress=False, rng=rng, **settings)
         return self
 
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "fit_")
+
     def score_samples(self, X: ArrayLike) -> Array:
         """The log of the posterior mean density at each row. It is −∞ only outside the bounds."""
-        check_is_fitted(self, "fit_")
+        check_is_fitted(self)
         points, draws = validate_data(self, X, reset=False), len(self.fit_.field.order)
         # Averaging in logs keeps a far outlier's score finite where its density underflows.
         blocks = np.array_split(points, 1 + len(points) * draws // _BLOCK)
@@ -87,12 +93,13 @@ class BayesianDensity(DensityMixin, BaseEstimator):
 
     def sample(self, n_samples: int = 1, random_state: Any = None) -> Array:
         """New rows from the posterior predictive, of shape (n_samples, n_features)."""
-        check_is_fitted(self, "fit_")
+        check_is_fitted(self)
         size = checks.integer("n_samples", n_samples, 0)
         return self.fit_.sample(size, _generator(random_state)).reshape(size, self.n_features_in_)
 
 
 def _generator(random_state: Any) -> np.random.Generator:
-    if isinstance(random_state, np.random.RandomState):  # it cannot spawn the chains' streams
-        random_state = random_state.randint(2**31, size=4)
+    # None means NumPy's global state. No RandomState can spawn the chains' streams.
+    if random_state is None or isinstance(random_state, np.random.RandomState):
+        random_state = check_random_state(random_state).randint(2**31, size=4)
     return checks.generator(random_state, "random_state")

@@ -4,8 +4,10 @@ import hashlib
 import json
 import math
 import os
+import stat
 import struct
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO, TypeAlias
 
@@ -34,6 +36,10 @@ def write(path: PathLike, version: int, tree: Any) -> None:
         raise FileNotFoundError(f"path {os.fspath(path)!r} is in a folder that does not exist")
     if target.exists() and not target.is_file():
         raise FileExistsError(f"path {os.fspath(path)!r} exists and is not a regular file")
+    if os.path.basename(path) in ("", ".", ".."):
+        raise IsADirectoryError(f"path {os.fspath(path)!r} names a folder; add the name of a file")
+    if target.exists() and not os.access(target, os.W_OK):
+        raise PermissionError(f"path {os.fspath(path)!r} exists and may not be written")
     arrays: list[Array] = []
 
     def label(array: Array) -> dict[str, Any]:
@@ -54,7 +60,22 @@ def write(path: PathLike, version: int, tree: Any) -> None:
             file.write(digest.digest())
             file.flush()
             os.fsync(file.fileno())
+        if target.exists():
+            _copy_access(target, draft)
         os.replace(draft, target)
+
+
+def _copy_access(old: Path, new: Path) -> None:
+    """Keep a file as private as it was."""
+    status = old.stat()
+    mode = stat.S_IMODE(status.st_mode)
+    with suppress(OSError):  # only root may give a file away
+        os.chown(new, status.st_uid, -1)
+    with suppress(OSError):
+        os.chown(new, -1, status.st_gid)
+    if new.stat().st_gid != status.st_gid:  # another group must not gain the old one's rights
+        mode &= ~stat.S_IRWXG | (mode & stat.S_IRWXO) << 3
+    new.chmod(mode)
 
 
 def read(path: PathLike, newest: int) -> tuple[int, Any]:
