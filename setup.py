@@ -9,12 +9,15 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 
 VARIANTS = {"baseline": []}
-if platform.machine() == "x86_64":
+if platform.machine().lower() in ("x86_64", "amd64"):
     VARIANTS["avx2"] = ["-mavx2", "-mfma"]
     VARIANTS["avx512"] = ["-mavx512f", "-mavx512dq", "-mfma"]
 # The loops pass literal radices and widths to inline functions, and rely on their being folded.
 INLINE = ("CYTHON_INLINE", "inline __attribute__((always_inline))")
 FLAGS = ["-O3", "-g0", "-ffp-contract=fast", "-fno-math-errno", "-fno-wrapv"]
+# These undo CFLAGS. The kernels rely on NaN, infinity and the order of sums, and linking with
+# fast math would flush subnormals to zero in the whole of the host's process.
+STRICT = ["-O2", "-fno-fast-math", "-fno-unsafe-math-optimizations"]
 EXTRA = os.environ.get("HSCALE_EXTRA_FLAGS", "").split()  # unlike CFLAGS, these come last
 
 # Cython finds a module's .pxd file by its folder, so the folder has to match the package name.
@@ -31,13 +34,14 @@ shutil.copy2("hscale/cython_api.pxd", stage / "hscale")
 def extension(source):
     variant = source.stem in VARIANTS
     hot = variant or source.stem == "draws"
-    flags = FLAGS + VARIANTS.get(source.stem, []) if hot else ["-O2", "-g0"]
+    flags = FLAGS + VARIANTS.get(source.stem, []) if hot else ["-g0"]
     return Extension(
         ".".join(source.relative_to(stage).with_suffix("").parts),
         [str(source)],
         include_dirs=[str(core)],
-        define_macros=[INLINE] if variant else [],
-        extra_compile_args=flags + EXTRA,
+        define_macros=[INLINE] if variant else [("VARIANTS", len(VARIANTS))],
+        extra_compile_args=STRICT + flags + EXTRA,
+        extra_link_args=STRICT,
     )
 
 

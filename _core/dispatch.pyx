@@ -7,7 +7,7 @@ from cpython.pycapsule cimport PyCapsule_GetPointer
 
 cdef extern from *:
     """
-    #ifdef __x86_64__
+    #if defined(__x86_64__) && VARIANTS > 1
     #define has_avx2() (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
     #define has_avx512() (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq"))
     #else
