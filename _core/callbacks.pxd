@@ -5,12 +5,22 @@ ctypedef int (*Callback)(
     void* context, const double* c, double* value, double* gradient
 ) noexcept nogil
 
-cdef class CallbackChain(Chains):
+cdef class Target:
     cdef Callback callback
     cdef void* context
+    cdef readonly tuple shape
+    cdef Py_ssize_t size
+    cdef object function, error
+    cdef int raise_failure(self) except -1
+
+cdef class CallbackChain(Chains):
+    cdef Target likelihood
     cdef bint failed
-    cdef int attach(
-        self, Callback callback, void* context, Root root, centre, precision, seeds
-    ) except -1
-    cdef bint started(self) noexcept nogil
+    cdef readonly Py_ssize_t walls
+    cdef const Py_ssize_t* steps
+    cdef const double* angles
+    cdef Py_ssize_t scheduled, turn
+    cdef int raise_pending(self) except -1
     cdef double step(self, Py_ssize_t steps, double angle, double* position) noexcept nogil
+
+cdef Target compiled(Callback callback, void* context, Py_ssize_t size)

@@ -1,98 +1,160 @@
 """A chain on a caller's own log-likelihood, written in C or in Python."""
 
+import math
+
 import numpy as np
 
-from libc.math cimport NAN, isfinite
+from cpython.exc cimport PyErr_CheckSignals
+from libc.math cimport NAN, isfinite, sqrt
 from libc.string cimport memcpy
 
 from hscale._core.arrays cimport Stack, all_finite, readable, writable
 from hscale._core.dispatch cimport loops
 from hscale._core.memory cimport check_shape
-from hscale._core.structs cimport Transition
+from hscale._core.structs cimport Chain, Transition
 
 
-cdef void guarded(void* context, const double* c, double* value, double* gradient) noexcept nogil:
-    """After a failure the callback is left alone, and NaN has the trajectory rejected."""
-    if not (<CallbackChain>context).failed:
-        (<CallbackChain>context).failed = (<CallbackChain>context).callback(
-            (<CallbackChain>context).context, c, value, gradient
-        ) != 0
-    if (<CallbackChain>context).failed:
-        value[0] = NAN
+class CallbackError(RuntimeError):
+    """A compiled log-likelihood reported an error."""
 
 
-cdef class CallbackChain(Chains):
-    """One chain. `failed` says whether the callback reported an error during the last call."""
-
-    cdef int attach(
-        self, Callback callback, void* context, Root root, centre, precision, seeds
-    ) except -1:
-        if root is None or root.root.batch != 1:
-            raise ValueError("root must have the layout of a single chain")
-        self.callback, self.context = callback, context
-        return self.prepare(guarded, <void*>self, root, centre, precision, seeds)
-
-    cdef bint started(self) noexcept nogil:
-        """Whether the energy and the force are finite, or else no proposal would be accepted."""
-        return isfinite(self.chain.current.energy[0]) and all_finite(
-            self.chain.current.force, self.chain.root.length
-        )
-
-    cdef double step(self, Py_ssize_t steps, double angle, double* position) noexcept nogil:
-        """One transition. Returns its acceptance probability."""
-        cdef Transition transition
-        self.failed = False
-        loops.advance(&self.chain, steps, angle, &transition)
-        memcpy(position, self.chain.current.c, self.root.size * sizeof(double))
-        return transition.acceptance[0]
+class NotFiniteError(ValueError):
+    """A log-likelihood is not finite where its chain has to start."""
 
 
 cdef int call_python(
     void* context, const double* c, double* value, double* gradient
 ) noexcept with gil:
-    cdef PythonChain chain = <PythonChain>context
-    cdef Py_ssize_t size = chain.root.size
+    cdef Target likelihood = <Target>context
     cdef Stack slopes, position
     try:
+        PyErr_CheckSignals()
         # The function may keep its argument, so that must not be a view of the chain's state.
-        position = writable("c", None, (), chain.shape, None)
-        memcpy(position.data, c, size * sizeof(double))
-        result = chain.function(position.array)
+        position = writable("c", None, (), likelihood.shape, None)
+        memcpy(position.data, c, likelihood.size * sizeof(double))
+        result = likelihood.function(position.array)
         if not isinstance(result, (tuple, list)) or len(result) != 2 or np.ndim(result[0]):
             raise TypeError("log_likelihood must return a number and its gradient")
         value[0] = result[0]
         slopes = readable("log_likelihood's gradient", result[1], ())
-        check_shape("log_likelihood's gradient", slopes.leading, chain.shape)
-        memcpy(gradient, slopes.data, size * sizeof(double))
+        check_shape("log_likelihood's gradient", slopes.leading, likelihood.shape)
+        memcpy(gradient, slopes.data, likelihood.size * sizeof(double))
     except BaseException as error:
-        chain.error = error
+        likelihood.error = error
         return 1
     return 0
 
 
-cdef class PythonChain(CallbackChain):
-    """A chain on `function(c) -> (value, gradient)`, whose exceptions reach the caller."""
+cdef class Target:
+    """`function(c) -> (value, gradient)` for c of this shape, or a C callback, on flat arrays."""
 
-    cdef object function, error
-    cdef tuple shape
+    def __init__(self, function, tuple shape):
+        self.function, self.shape, self.size = function, shape, math.prod(shape)
+        self.callback, self.context = call_python, <void*>self
 
-    def __cinit__(self, function, tuple shape, Root root not None, centre, precision, seeds):
-        check_shape("shape", (np.prod(shape),), (root.size,))
-        self.function, self.shape = function, shape
-        self.attach(call_python, <void*>self, root, centre, precision, seeds)
+    def __call__(self, c):
+        cdef Stack point = readable("c", c, ())
+        check_shape("c", point.leading, (self.size,))
+        cdef Stack gradient = writable("gradient", None, (), (self.size,), None)
+        cdef double value = NAN
+        cdef int failed
+        with nogil:
+            failed = self.callback(self.context, point.data, &value, gradient.data)
+        if failed:
+            self.raise_failure()
+        return value, gradient.array
+
+    cdef int raise_failure(self) except -1:
+        error, self.error = self.error, None
+        raise CallbackError("log_likelihood reported an error") if error is None else error
+
+
+cdef Target compiled(Callback callback, void* context, Py_ssize_t size):
+    cdef Target likelihood = Target(None, (size,))
+    likelihood.callback, likelihood.context = callback, context
+    return likelihood
+
+
+cdef void guarded(void* context, const double* c, double* value, double* gradient) noexcept nogil:
+    """End a trajectory as soon as it is sure to be rejected. The callback never sees a NaN."""
+    cdef Chain* chain = &(<CallbackChain>context).chain
+    cdef Py_ssize_t i, size = (<CallbackChain>context).likelihood.size
+    cdef double square = 0
+    value[0] = NAN
+    if not (<CallbackChain>context).failed and all_finite(c, size):
+        (<CallbackChain>context).failed = (<CallbackChain>context).likelihood.callback(
+            (<CallbackChain>context).likelihood.context, c, value, gradient
+        ) != 0
+    if (<CallbackChain>context).failed or not isfinite(value[0]):
+        value[0], chain.halted = NAN, True
+        # A wall is met at a likely distance from the centre; a divergence has flown far past that.
+        for i in range(size):
+            square += chain.proposal.z[i] * chain.proposal.z[i]
+        if sqrt(square) < sqrt(size) + 6:
+            (<CallbackChain>context).walls = (<CallbackChain>context).walls + 1
+
+
+cdef class CallbackChain(Chains):
+    """One chain, whose likelihood's errors reach the caller at once.
+
+    `walls` counts the trajectories that have left the likelihood's support.
+    """
+
+    def __init__(self, Target likelihood not None, Root root not None, centre, precision, seeds):
+        if root.root.batch != 1 or root.size != likelihood.size:
+            raise ValueError("root must have the likelihood's size, and a single chain's layout")
+        self.likelihood = likelihood
+        self.prepare(guarded, <void*>self, root, centre, precision, seeds)
         self.raise_pending()
-        if not self.started():
-            raise ValueError("log_likelihood and its gradient must be finite at the centre")
+        # Otherwise no proposal would ever be accepted.
+        if not (
+            isfinite(self.chain.current.energy[0])
+            and all_finite(self.chain.current.force, root.root.length)
+        ):
+            raise NotFiniteError("log_likelihood and its gradient must be finite at the centre")
 
     cdef int raise_pending(self) except -1:
-        error, self.error = self.error, None
-        if error is not None:
-            raise error
+        if self.failed:
+            self.failed = False
+            self.likelihood.raise_failure()
         return 0
+
+    def run(self, *arguments):
+        """As for any chains. After an error, the transitions that remain call nothing."""
+        Chains.run(self, *arguments)
+        self.raise_pending()
+
+    def whitened(self):
+        """z, and the gradient of the log posterior in z, as two rows."""
+        cdef Py_ssize_t size = self.root.size
+        cdef Stack rows = writable("rows", None, (2,), (size,), None)
+        memcpy(rows.data, self.chain.current.z, size * sizeof(double))
+        memcpy(rows.data + size, self.chain.current.force, size * sizeof(double))
+        return rows.array
+
+    def set_schedule(self, steps, angles):
+        """The transitions through which `step` goes in turn, when it is asked for 0 steps."""
+        check_shape("angles", np.shape(angles), (max(len(steps), 1),))
+        self.steps = <Py_ssize_t*>self.copy(steps, np.intp)
+        self.angles = <double*>self.copy(angles, float)
+        self.scheduled, self.turn = len(steps), 0
+
+    cdef double step(self, Py_ssize_t steps, double angle, double* position) noexcept nogil:
+        """One transition. Returns its acceptance probability."""
+        cdef Transition transition
+        if steps == 0:
+            steps, angle = self.steps[self.turn], self.angles[self.turn]
+            self.turn = (self.turn + 1) % self.scheduled
+        self.failed = False
+        loops.advance(&self.chain, steps, angle, &transition)
+        memcpy(position, self.chain.current.c, self.root.size * sizeof(double))
+        return transition.acceptance[0]
 
     def advance(self, Py_ssize_t steps, double angle, out):
         """One transition: the new position, its log posterior and the acceptance probability."""
-        cdef Stack position = writable("out", out, (), self.shape, None)
+        if steps < 0 or steps == 0 == self.scheduled:
+            raise ValueError("steps must be at least 1, unless there is a schedule")
+        cdef Stack position = writable("out", out, (), self.likelihood.shape, None)
         acceptance = self.step(steps, angle, position.data)
         self.raise_pending()
         return position.array, -self.chain.current.energy[0], acceptance

@@ -55,6 +55,7 @@ cdef void advance(Chain* chain, Py_ssize_t steps, double angle, Transition* repo
 
     normals(chain.random, chain.momentum, chain.root.length)
     before = (<vec*>chain.current.energy)[0] + 0.5 * total(dot(p, p, count), batch)
+    chain.halted = False
     for step in range(steps):
         kick = 2 * half_kick if step else half_kick
         for i in range(count):
@@ -64,6 +65,8 @@ cdef void advance(Chain* chain, Py_ssize_t steps, double angle, Transition* repo
             p[i] = cosine * momentum - sine * position
         evaluate(chain, &chain.proposal)
         z, force = moved, <vec*>chain.proposal.force
+        if chain.halted:
+            break
     after = splat(0)
     for i in range(count):
         momentum = p[i] + half_kick * (force[i] + z[i])

@@ -168,6 +168,7 @@ cdef struct Chain:
     double* momentum
     double* work
     uint64_t random[4 * PAD]
+    bint halted  # a likelihood that returns NaN may set this, to end the trajectory there
 
 cdef struct Transition:
     double acceptance[PAD]

@@ -1,5 +1,6 @@
 """Bayesian densities, intensities and signals, with their derivatives and credible bands."""
 
+import os
 from importlib import import_module
 from pkgutil import extend_path
 from types import ModuleType
@@ -80,6 +81,7 @@ __all__ = [
     "fit_density",
     "fit_intensity",
     "fit_signal",
+    "get_include",
     "goodness_of_fit",
     "hellinger",
     "holder_norm",
@@ -97,6 +99,11 @@ __all__ = [
 ]
 
 _LAZY_MODULES = ("kernels", "reference", "sklearn")
+
+
+def get_include() -> str:
+    """The folder of `hscale.h`, for building extension modules in C and C++."""
+    return os.path.join(os.path.dirname(__file__), "include")
 
 
 def __getattr__(name: str) -> ModuleType:

@@ -1,9 +1,14 @@
-# hscale's kernels for Cython callers: `from hscale cimport cython_api as hs`.
+# hscale's kernels for compiled callers. From Cython: `from hscale cimport cython_api as hs`.
+# tools/c_header.py writes hscale.h from this file, for C and C++.
 #
-# Every function may be called without the GIL. Those that create or destroy a handle take it for
-# a moment; the others neither take it nor allocate. Arrays are C-contiguous doubles that do not
+# Every function may be called without the GIL. Those that create or destroy a handle take it as
+# needed; the others neither take it nor allocate. Arrays are C-contiguous doubles that do not
 # overlap, and `count` says how many of them follow one another. Plans and wavelets never change,
 # so threads may share them, each with its own `work`. A chain belongs to one thread at a time.
+
+# Cython looks this name up when it imports a module. Adding a function keeps the version, and any
+# other change raises it.
+cdef int built_for_version_1_of_the_interface
 
 cdef enum Status:
     OK = 0
@@ -38,6 +43,8 @@ ctypedef int (*LogLikelihood)(
     void* context, const double* c, double* value, double* gradient
 ) noexcept nogil
 
+# What went wrong. If this thread's latest failure had this status, it names the argument at fault,
+# and the text lasts until the thread's next failure.
 cdef const char* status_message(Status status) noexcept nogil
 
 # A basis with `d` axes on its quadrature grid. Only wavelets read `moments`.
@@ -78,17 +85,27 @@ cdef Status wavelet_transform(
     double* work,
 ) noexcept nogil
 
-# A chain for the log posterior log_likelihood(c) - |c / sd|^2 / 2. It starts at `centre` (NULL for
-# zero). `covariance` approximates the posterior's: a matrix if `dense`, else its diagonal (NULL for
-# the prior's). The arrays are copied, but `context` has to outlive the chain.
+# A chain for the log posterior log_likelihood(c) - |c / sd|^2 / 2. It finds the mode from `start`
+# (NULL for zero), measures the curvature there, tunes its steps and warms up, in a few hundred
+# calls of log_likelihood. The arrays are copied, but `context` has to outlive the chain.
+cdef Status chain_find(
+    Py_ssize_t size, LogLikelihood log_likelihood, void* context, const double* sd,
+    const double* start, unsigned long long seed, Chain** chain,
+) noexcept nogil
+# The same, with a `centre` in place of the mode and a `covariance` in place of the curvature: a
+# matrix if `dense`, else its diagonal. Either may be NULL, and is then found.
 cdef Status chain_create(
     Py_ssize_t size, LogLikelihood log_likelihood, void* context, const double* sd,
     const double* centre, const double* covariance, bint dense, unsigned long long seed,
     Chain** chain,
 ) noexcept nogil
 cdef void chain_destroy(Chain* chain) noexcept nogil
-# One Metropolis-adjusted transition of `steps` rotations by `angle`, which is between 0 and pi.
-# `log_posterior` and `acceptance` may be NULL. If the callback fails, the chain stays where it is.
+# The next draw, by one tuned transition. `log_posterior` and `acceptance` may be NULL. If the
+# callback fails, this returns at once and the chain stays where it is.
+cdef Status chain_draw(
+    Chain* chain, double* position, double* log_posterior, double* acceptance
+) noexcept nogil
+# The same by `steps` rotations by `angle`, which is between 0 and pi.
 cdef Status chain_step(
     Chain* chain, Py_ssize_t steps, double angle, double* position, double* log_posterior,
     double* acceptance,

@@ -88,6 +88,16 @@ GOOD_RHAT = 1.01  # as Vehtari et al. (2021) advise
 RARE_DIVERGENCES = 0.01  # share of trajectories; more suggest a region that the chains miss
 FIRST_RUN, LONGEST_RUN = 450, 12000  # transitions in each chain, before and after looking at R-hat
 
+# A user's own likelihood, of which only values and gradients are known.
+MODE_NATS = 0.05  # short of the mode; a chain's acceptance does not notice so little
+MODE_STEPS, MODE_ROUNDS = 150, 30  # of L-BFGS between measurements of the curvature, and of those
+SECANT_STEP = 0.1  # posterior standard deviations: enough to step over kinks and rounding errors
+SECANT_RANK = 256  # directions in a preconditioner, beyond which it would cost more than a gradient
+SECANT_REMAINDER = 0.5  # sum of the squared errors of the curvature that one step still absorbs
+ADAPTATIONS, ADAPTATION_DRAWS = 10, 60  # most refits to warm-up draws, and more draws for each
+ADAPTATION_RATIO = 1.35  # of standard deviations, below which a refit would mostly follow noise
+ADAPTATION_RIDGE = 0.1  # keeps the present variance in directions that few draws have explored
+
 # Integrals, extremes and roots treat each draw as a polynomial on cells. In 1, 2 and 3 dimensions:
 CALCULUS_NODES = (16, 12, 8)  # on each axis of a cell
 CALCULUS_PANELS = (16, 4, 3)  # across the view at first, so that no narrow peak goes unseen

@@ -17,4 +17,4 @@ ln -s ../_core hscale/_core
 LD_PRELOAD="$(gcc -print-file-name=libasan.so) $(gcc -print-file-name=libstdc++.so)" \
     ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=malloc PYTHONPATH=$copy \
     "$python" -m pytest -q --capture=sys tests/kernels/test_kernels*.py tests/kernels/test_instruction_sets.py \
-    tests/scales/test_properties.py
+    tests/kernels/test_c_interface.py tests/kernels/test_tuned_chain.py tests/scales/test_properties.py

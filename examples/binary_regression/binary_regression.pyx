@@ -44,7 +44,6 @@ def sample(const double[::1] successes, double trials, const double[::1] sd, dra
     if not size or cells % size:
         raise ValueError("successes must have a whole number of cells for each coefficient")
     cdef double[::1] work, theta = np.empty(cells)
-    cdef double[::1] variances = 1 / (np.asarray(sd) ** -2 + trials * cells / 5)
     cdef double[:, ::1] out = np.empty((draws, size))
     cdef Data data = Data(NULL, trials, &successes[0], &theta[0], NULL)
     cdef hs.Chain* chain = NULL
@@ -52,12 +51,10 @@ def sample(const double[::1] successes, double trials, const double[::1] sd, dra
         check(hs.plan_create(hs.COSINE, 1, &size, 0, cells // size, &data.plan))
         work = np.empty(hs.plan_work(data.plan))
         data.work = &work[0]
-        check(hs.chain_create(
-            size, log_likelihood, &data, &sd[0], NULL, &variances[0], False, seed, &chain
-        ))
+        check(hs.chain_find(size, log_likelihood, &data, &sd[0], NULL, seed, &chain))
         with nogil:
             for i in range(out.shape[0]):
-                check(hs.chain_step(chain, 3, 0.5, &out[i, 0], NULL, NULL))
+                check(hs.chain_draw(chain, &out[i, 0], NULL, NULL))
     finally:
         hs.chain_destroy(chain)
         hs.plan_destroy(data.plan)

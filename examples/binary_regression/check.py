@@ -4,7 +4,7 @@ import binary_regression
 import numpy as np
 
 successes, trials, sd = np.array([3.0, 3, 2, 3, 1, 1, 0, 1]), 3, np.array([1.5, 1.0])
-draws = binary_regression.sample(successes, trials, sd, 100_000)[1000:]
+draws = binary_regression.sample(successes, trials, sd, 100_000)
 
 c = np.mgrid[-5:5:0.04, -5:5:0.04].reshape(2, -1).T
 theta = c[:, :1] + c[:, 1:] * np.sqrt(2) * np.cos(np.pi * (np.arange(8) + 0.5) / 8)

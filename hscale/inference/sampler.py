@@ -1,22 +1,17 @@
-"""Running and tuning the chains."""
+"""Running the chains."""
 
-import math
 import time
 from collections.abc import Callable
-from statistics import NormalDist
 
 import numpy as np
 
 from hscale._core import chains as core
 from hscale._core.roots import Root
 from hscale.checks import Array
-from hscale.defaults import ACCEPTANCE
 from hscale.inference.mode import Mode
+from hscale.inference.tuning import DIVERGENCE, Trial, Tuning
 from hscale.runtime import Mapper
 
-DIVERGENCE = 1000  # an error in the Hamiltonian beyond which a trajectory counts as lost
-_QUARTER_TURN = math.pi / 2  # a trajectory of this length forgets a Gaussian state altogether
-_MOST_STEPS = 256
 _CALL_SECONDS = 0.1  # between looks at Ctrl-C and the progress bar
 
 
@@ -36,8 +31,7 @@ class Sampler:
     ) -> None:
         likelihood, sd = mode.likelihood, mode.sd
         self.chains, self.size, self.rng = chains, len(sd), rng
-        self.fixed_steps = steps
-        self.step_size = _QUARTER_TURN / (steps or 2)
+        self.tuning = Tuning(chains, steps)
         self.gradients = 0
         self._seconds_per_step = 1e-8 * likelihood.quadrature.grid.node_count * chains
         precision = np.divide(1, sd**2, out=np.zeros_like(sd), where=sd > 0)
@@ -53,61 +47,14 @@ class Sampler:
 
     def warm_up(self, transitions: int | None, each: Mapper, tick: Callable[[int], object]) -> None:
         """Choose the step size, in short rounds until it settles or `transitions` are spent."""
-        length = max(4, math.ceil(24 / self.chains))
-        most = 20 * length if transitions is None else transitions
-        settled = spent = 0
-        while spent < most and (transitions is not None or settled < self._rounds_needed()):
-            rate = min(max(self._acceptance(min(length, most - spent), each, tick), 0.02), 0.995)
-            spent += length
-            # The error in the Hamiltonian is about N(μ, 2μ), with μ proportional to the kick⁴.
-            change = math.sqrt(
-                NormalDist().inv_cdf(ACCEPTANCE / 2) / NormalDist().inv_cdf(rate / 2)
-            )
-            wanted = 2 * math.atan(math.tan(self._angle / 2) * min(max(change, 0.4), 2.5))
-            settled = settled + 1 if wanted > 0.6 * self.step_size else 0
-            ratio = min(wanted / self.step_size, 1.5)
-            self.step_size *= ratio ** (2 / (1 + max(settled, 1)))
-            self.step_size = min(max(self.step_size, _QUARTER_TURN / _MOST_STEPS), _QUARTER_TURN)
+        self.tuning.warm_up(self._trial(each, tick), transitions)
 
     def warm_up_like(self, other: "Sampler", each: Mapper, tick: Callable[[int], object]) -> None:
         """Start from the step size of a similar posterior, and tune afresh only if it fails."""
-        self.step_size = other.step_size
-        if self._acceptance(8, each, tick) < ACCEPTANCE - 0.15:
-            self.warm_up(None, each, tick)
+        self.tuning.warm_up_like(other.tuning, self._trial(each, tick))
 
-    def _acceptance(self, count: int, each: Mapper, tick: Callable[[int], object]) -> float:
-        """The mean acceptance rate over some more transitions, which are not kept."""
-        report = self._advance(count, each, lambda _: tick(0), None, 1)
-        # A lost trajectory is a rejection, but it shows a wall that needs shorter steps.
-        by_chain = report["acceptance_rate"].mean(axis=1)
-        by_chain *= 0.7 ** np.count_nonzero(report["energy_error"] > DIVERGENCE)
-        # One chain that is stuck, as it may be at the mode, counts as a failure of all.
-        return float(min(by_chain.sum() / self.chains, 0.5 + 4 * by_chain.min()))
-
-    def _rounds_needed(self) -> int:
-        if self.fixed_steps is not None:  # short trajectories take a while to leave the mode
-            return max(4, math.ceil(2 / (self.fixed_steps * self.step_size) ** 2))
-        return 4 if self.step_size > 0.35 else 8
-
-    @property
-    def _steps(self) -> int:
-        """In a usual trajectory. One too few wastes more than one too many, so it rounds up."""
-        return self.fixed_steps or math.ceil(_QUARTER_TURN / self.step_size - 0.22)
-
-    @property
-    def _angle(self) -> float:
-        """Of each of those steps."""
-        return min(_QUARTER_TURN / self._steps, self.step_size if self.fixed_steps else math.inf)
-
-    def _schedule(self, count: int) -> tuple[Array, Array]:
-        """Steps and angles, jittered so that no direction resonates with the trajectory."""
-        steps = np.full(count, self._steps)
-        angles = self._angle * self.rng.uniform(0.87, 1.13, count)
-        if self.fixed_steps is None and self._steps > 3:
-            # Far from Gaussian: now and then, steps that are small enough for a steep wall.
-            parts = 1 + (self.rng.random(count) < 0.12)
-            return steps * parts, angles / parts
-        return steps, angles
+    def _trial(self, each: Mapper, tick: Callable[[int], object]) -> Trial:
+        return lambda count: self._advance(count, each, lambda _: tick(0), None, 1)
 
     def run(
         self,
@@ -130,7 +77,7 @@ class Sampler:
         self, count: int, each: Mapper, tick: Callable[[int], object], out: Array | None, thin: int
     ) -> dict[str, Array]:
         """Make `count` transitions, in calls short enough for Ctrl-C, and report on each."""
-        steps, angles = self._schedule(count)
+        steps, angles = self.tuning.schedule(count, self.rng)
         reports = np.empty((self.chains, count, len(core.REPORT)))
         cost, first = steps.cumsum(), 0
         while first < len(steps):

@@ -26,7 +26,8 @@ def wavelet_transform(
 
     Each axis of the result has the coarse block, which starts with the constant, and then the
     wavelets from coarse to fine. Scaling coefficients are not samples: `Scale.project` finds the
-    coefficients of a function.
+    coefficients of a function. The wavelets are PyWavelets' `sym<moments>`, but for an even number
+    of moments the details have the opposite sign.
 
     Parameters
     ----------

@@ -5,7 +5,7 @@ from typing import Any, Protocol, Self
 
 import numpy as np
 
-from hscale._core.callbacks import PythonChain
+from hscale._core.callbacks import CallbackChain, Target
 from hscale._core.roots import Root
 from hscale.checks import Array
 from hscale.priors.hyperparameters import Hyperparameter
@@ -100,27 +100,9 @@ class NodalLikelihood(Likelihood):
 
     def chains(self, root: Root, centre: Array, precision: Array, seeds: Array) -> Chains:
         """Chains under independent Gaussian priors. Unless overridden, they call `expand`."""
-        return _InterpretedChain(self, root, centre, precision, seeds)
-
-
-class _InterpretedChain:
-    """A chain whose likelihood's exceptions end the run."""
-
-    def __init__(self, likelihood: Likelihood, root: Root, centre: Array, *rest: Array) -> None:
-        errors: list[BaseException] = []
 
         def evaluate(c: Array) -> tuple[float, Array]:
-            try:
-                expansion = likelihood.expand(c)
-            except BaseException as error:
-                errors.append(error)
-                raise
+            expansion = self.expand(c)
             return expansion.value, expansion.gradient
 
-        self._errors = errors
-        self._chain: Any = PythonChain(evaluate, centre.shape, root, centre, *rest)
-
-    def run(self, *arguments: Any) -> None:
-        self._chain.run(*arguments)
-        if self._errors:
-            raise self._errors[0]
+        return CallbackChain(Target(evaluate, centre.shape), root, centre, precision, seeds)

@@ -1,8 +1,11 @@
 """The functions of cython_api.pxd, called through the pointers that Cython's cimport uses."""
 
 import ctypes
+import re
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from ctypes import POINTER, byref, c_char_p, c_double, c_int, c_ssize_t, c_void_p, py_object
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -142,36 +145,52 @@ def likelihood(value=0.0, failures=()):
 
 ONE = np.ones(1)
 REFUSED = [
-    ("plan", (4, 1, sizes(8), 2, 2), BAD_ARGUMENT),
-    ("plan", (-1, 1, sizes(8), 2, 2), BAD_ARGUMENT),
-    ("plan", (COSINE, 0, sizes(8), 2, 2), BAD_ARGUMENT),
-    ("plan", (COSINE, 4, sizes(2, 2, 2, 2), 2, 2), BAD_ARGUMENT),
-    ("plan", (COSINE, 1, None, 2, 2), BAD_ARGUMENT),
-    ("plan", (COSINE, 2, sizes(8, 0), 2, 2), BAD_ARGUMENT),
-    ("plan", (COSINE, 1, sizes(8), 2, 0), BAD_ARGUMENT),
-    ("plan", (WAVELET, 1, sizes(8), 99, 2), BAD_ARGUMENT),
-    ("plan", (COSINE, 3, sizes(2**20, 2**20, 2**20), 2, 2), NO_MEMORY),
-    ("wavelet", (0, sizes(16), 2, False), BAD_ARGUMENT),
-    ("wavelet", (1, None, 2, False), BAD_ARGUMENT),
-    ("wavelet", (1, sizes(24), 2, False), BAD_ARGUMENT),
-    ("wavelet", (2, sizes(16, -16), 2, True), BAD_ARGUMENT),
-    ("wavelet", (1, sizes(16), 0, False), BAD_ARGUMENT),
-    ("chain", (0, likelihood(), None, ONE, None, None, False, 0), BAD_ARGUMENT),
-    ("chain", (1, None, None, ONE, None, None, False, 0), BAD_ARGUMENT),
-    ("chain", (1, likelihood(), None, -ONE, None, None, False, 0), BAD_ARGUMENT),
-    ("chain", (1, likelihood(), None, ONE, None, None, True, 0), BAD_ARGUMENT),
-    ("chain", (1, likelihood(np.nan), None, ONE, None, None, False, 0), NOT_FINITE),
-    ("chain", (1, likelihood(0, [1]), None, ONE, None, None, False, 0), CALLBACK_FAILED),
+    ("plan", (4, 1, sizes(8), 2, 2), BAD_ARGUMENT, "basis must"),
+    ("plan", (-1, 1, sizes(8), 2, 2), BAD_ARGUMENT, "basis must"),
+    ("plan", (COSINE, 0, sizes(8), 2, 2), BAD_ARGUMENT, "d must"),
+    ("plan", (COSINE, 4, sizes(2, 2, 2, 2), 2, 2), BAD_ARGUMENT, "d must"),
+    ("plan", (COSINE, 1, None, 2, 2), BAD_ARGUMENT, "shape must not be NULL"),
+    ("plan", (COSINE, 2, sizes(8, 0), 2, 2), BAD_ARGUMENT, "shape must"),
+    ("plan", (COSINE, 1, sizes(8), 2, 0), BAD_ARGUMENT, "oversampling must"),
+    ("plan", (WAVELET, 1, sizes(8), 99, 2), BAD_ARGUMENT, "moments must"),
+    (
+        "plan",
+        (COSINE, 3, sizes(2**20, 2**20, 2**20), 2, 2),
+        NO_MEMORY,
+        "working on a scale of shape",
+    ),
+    ("wavelet", (0, sizes(16), 2, False), BAD_ARGUMENT, "d must"),
+    ("wavelet", (1, None, 2, False), BAD_ARGUMENT, "shape must"),
+    ("wavelet", (1, sizes(24), 2, False), BAD_ARGUMENT, "shape must"),
+    ("wavelet", (2, sizes(16, -16), 2, True), BAD_ARGUMENT, "shape must"),
+    ("wavelet", (1, sizes(16), 0, False), BAD_ARGUMENT, "moments must"),
+    ("chain", (0, likelihood(), None, ONE, None, None, False, 0), BAD_ARGUMENT, "size must"),
+    ("chain", (1, None, None, ONE, None, None, False, 0), BAD_ARGUMENT, "log_likelihood must"),
+    ("chain", (1, likelihood(), None, -ONE, None, None, False, 0), BAD_ARGUMENT, "sd must"),
+    ("chain", (1, likelihood(), None, ONE, None, -ONE, False, 0), BAD_ARGUMENT, "covariance must"),
+    ("chain", (1, likelihood(), None, ONE, None, None, True, 0), BAD_ARGUMENT, "a dense covar"),
+    ("chain", (1, likelihood(np.nan), None, ONE, None, None, False, 0), NOT_FINITE, "log_like"),
+    ("chain", (1, likelihood(0, [1]), None, ONE, None, None, False, 0), CALLBACK_FAILED, "log_l"),
 ]
 
 
-@pytest.mark.parametrize(("kind", "arguments", "status"), REFUSED)
-def test_a_refused_handle_is_null(kind, arguments, status):
+@pytest.mark.parametrize(("kind", "arguments", "status", "message"), REFUSED)
+def test_a_refused_handle_is_null(kind, arguments, status, message):
     handle = c_void_p(1)
     assert call(f"{kind}_create", *arguments, byref(handle)) == status
+    assert call("status_message", status).decode().startswith(message)
     assert handle.value is None
     call(f"{kind}_destroy", handle)
     assert call(f"{kind}_create", *arguments, None) == BAD_ARGUMENT
+    assert call("status_message", BAD_ARGUMENT).decode() == f"{kind} must not be NULL"
+
+
+def parameter(function, index):
+    """Its name in the header."""
+    header = Path(hs.get_include(), "hscale.h").read_text()
+    return (
+        re.search(rf"hscale_{function}\)\((.*?)\);", header, re.S)[1].split(",")[index].split()[-1]
+    )
 
 
 def test_each_bad_argument_of_a_kernel_is_refused():
@@ -192,6 +211,9 @@ def test_each_bad_argument_of_a_kernel_is_refused():
             nulls = [(i, None) for i, x in enumerate(good) if not isinstance(x, int | None)]
             for i, value in nulls + faults:
                 assert call(name, *good[:i], value, *good[i + 1 :]) == BAD_ARGUMENT, (name, i)
+                assert call("status_message", BAD_ARGUMENT).decode().split()[0] == parameter(
+                    name, i
+                )
         assert call("plan_axis_nodes", plan, 1) == call("plan_axis_nodes", None, 0) == -1
     for name in ("plan_size", "plan_nodes", "plan_work", "wavelet_work"):
         assert call(name, None) == -1
@@ -210,6 +232,7 @@ def test_a_log_partition_that_is_not_finite_says_so(model, value, count):
         for gradient in (None, np.empty_like(c)):
             status = call("log_partition", plan, model, count, c, values, gradient, work)
             assert status == NOT_FINITE
+            assert call("status_message", status).startswith(b"c is" if value == 800 else b"c must")
 
 
 def test_a_chain_stays_put_when_its_callback_fails():
@@ -220,7 +243,7 @@ def test_a_chain_stays_put_when_its_callback_fails():
             assert call("chain_step", chain, steps, angle, before, None, None) == BAD_ARGUMENT
         assert call("chain_step", chain, 1, 0.5, before, None, None) == OK
         failures.append(1)
-        assert call("chain_step", chain, 1, 0.5, after, None, None) == CALLBACK_FAILED
+        assert call("chain_step", chain, 10**15, 0.5, after, None, None) == CALLBACK_FAILED
         assert after == before != 0
         failures.clear()
         assert call("chain_step", chain, 1, 0.5, after, None, None) == OK
@@ -229,3 +252,25 @@ def test_a_chain_stays_put_when_its_callback_fails():
 
 def test_each_status_has_its_own_message():
     assert len({call("status_message", status) for status in range(FAILED + 1)}) == FAILED + 1
+
+
+def test_a_message_belongs_to_its_thread():
+    assert call("synthesize", None, 1, ONE, ONE, ONE) == BAD_ARGUMENT
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(call, "chain_draw", None, ONE, None, None).result() == BAD_ARGUMENT
+    assert call("status_message", BAD_ARGUMENT) == b"plan must not be NULL"
+
+
+def test_a_chain_finds_a_mode_far_from_its_start():
+    @LogLikelihood
+    def gamma(context, c, value, gradient):
+        value[0] = 900 * np.log(c[0]) - 30 * c[0] if c[0] > 0 else -np.inf
+        gradient[0] = 900 / c[0] - 30
+        return 0
+
+    chain, draws, rate = c_void_p(), np.empty((2000, 1)), np.empty(1)
+    assert call("chain_find", 1, gamma, None, np.array([1e4]), ONE, 0, byref(chain)) == OK
+    for draw in draws:
+        assert call("chain_draw", chain, draw, None, rate) == OK
+    call("chain_destroy", chain)
+    assert_allclose([draws.mean(), draws.std()], [901 / 30, 901**0.5 / 30], atol=0.1)
