@@ -1,15 +1,15 @@
-"""The accuracy and coverage of default density fits. Usage: python benchmarks/accuracy.py [REPEATS]
+"""The accuracy and coverage of default density fits.
 
+Usage: python benchmarks/accuracy.py [--quick] [REPEATS]
 Each ratio is a peer's mean error over hscale's, as a geometric mean over sample sizes.
 """
 
 import itertools
-import sys
 
 import numpy as np
-from KDEpy import FFTKDE
+from common import ARGUMENTS, QUICK, installed
 from r_peers import ask
-from scipy import stats
+from scipy import signal, stats
 from shapes import HELD_OUT, SIZES, TUNING, errors
 
 import hscale as hs
@@ -35,9 +35,17 @@ def python_peers(shape, x, at):
     """Each peer's better result, with reflection or without."""
     margin = np.ptp(x) / 2
     grid = np.linspace(x.min() - margin, x.max() + margin, 2**15)
-    scott = float(np.sqrt(stats.gaussian_kde(x).covariance[0, 0]))
-    for name, bandwidth in (("gaussian_kde", scott), ("KDEpy", "ISJ")):
-        estimate = tabulated(grid, FFTKDE(bw=bandwidth).fit(x).evaluate(grid))
+    # gaussian_kde's own sums would take minutes, so its estimate is binned on the fine grid.
+    step, scott = grid[1] - grid[0], float(np.sqrt(stats.gaussian_kde(x).covariance[0, 0]))
+    counts = np.bincount(np.rint((x - grid[0]) / step).astype(int), minlength=len(grid))
+    kernel = stats.norm.pdf(step * np.arange(1 - len(grid), len(grid)), scale=scott)
+    found = {"gaussian_kde": signal.fftconvolve(counts / len(x), kernel, "same")}
+    if installed("KDEpy"):
+        from KDEpy import FFTKDE
+
+        found["KDEpy"] = FFTKDE(bw="ISJ").fit(x).evaluate(grid)
+    for name, values in found.items():
+        estimate = tabulated(grid, values)
         options = [errors(shape, at, *reflected(estimate, b, at)) for b in ((), shape.bounds)]
         yield name, min(options, key=lambda error: error[0])
 
@@ -84,8 +92,9 @@ def compare(shapes, first_seed, repeats):
     return means, np.reshape(covered, (len(shapes), -1, 4)).mean(axis=1)
 
 
-def main(repeats=4):
+def main(repeats=1 if QUICK else 4):
     for title, shapes, first_seed in (("Tuning", TUNING, 0), ("Held-out", HELD_OUT, 100)):
+        shapes = dict(itertools.islice(shapes.items(), 1 if QUICK else None))
         found, covered = compare(shapes, first_seed, repeats)
         ours = found.pop("hscale")
         logs = {name: np.log(error / ours).mean(axis=1) for name, error in found.items()}
@@ -104,4 +113,4 @@ def main(repeats=4):
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main(*map(int, ARGUMENTS))

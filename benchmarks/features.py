@@ -1,23 +1,24 @@
 """Seconds for everything that a user calls, on small and large inputs, with default threads.
 
-Usage: python benchmarks/features.py [WORD ...]    (only the jobs whose names have all the words)
+Usage: python benchmarks/features.py [--quick] [WORD ...]
+With words, it runs only the jobs whose names have them all.
 """
 
 import io
 import itertools
 import pickle
-import sys
 import tempfile
 import time
 from pathlib import Path
 
-import matplotlib.pyplot as plt
 import numpy as np
+from common import ARGUMENTS, QUICK, installed
 
 import hscale as hs
 from hscale.tensors import mesh
 
 QUIET = {"rng": 0, "progress": False}
+DIMENSIONS = (1,) if QUICK else (1, 2, 3)
 SCALES = (hs.CosineScale, hs.FourierScale, hs.WaveletScale)
 
 
@@ -38,7 +39,7 @@ def fit(kind, n, d, basis="cosine"):
 
 
 def fits():
-    for kind, d in itertools.product(("density", "intensity", "signal"), (1, 2, 3)):
+    for kind, d in itertools.product(("density", "intensity", "signal"), DIMENSIONS):
         for n, basis in ((300, "cosine"), (300_000, "cosine"), (3000, "wavelet")):
             yield f"fit {kind} {d}-D {basis} n={n}", lambda a=(kind, n, d, basis): fit(*a)
 
@@ -46,7 +47,7 @@ def fits():
 def after_a_fit(kind, d):
     result = fit(kind, 3000, d)
     f, first = getattr(result, kind), (1,) + (0,) * (d - 1)
-    side = (10**5, 512, 48)[d - 1]
+    side = 1000 if QUICK else (10**5, 512, 48)[d - 1]
     grid, scattered = mesh([np.linspace(0.2, 0.8, side)] * d), 0.2 + 0.6 * points(10**4, d)
 
     def save_and_load():
@@ -59,11 +60,16 @@ def after_a_fit(kind, d):
     yield f"simultaneous band on {side}^{d}", lambda: f.band(grid, simultaneous=True)
     yield "band at 10^4 points", lambda: f.band(scattered)
     yield "derivative's band at 10^4 points", lambda: f.derivative(first).band(scattered)
-    yield "plot", lambda: (result.plot().savefig(io.BytesIO()), plt.close("all"))
+    if installed("matplotlib"):
+        import matplotlib.pyplot as plt
+
+        plt.switch_backend("agg")
+        yield "plot", lambda: (result.plot().savefig(io.BytesIO()), plt.close("all"))
     yield "summary", result.summary
     yield "save and load", save_and_load
     yield "pickle", lambda: pickle.loads(pickle.dumps(result))
-    yield "to_arviz", result.to_arviz
+    if installed("arviz_base"):
+        yield "to_arviz", result.to_arviz
     if kind == "density":
         yield "modes", result.modes
         yield "sample 10^5", lambda: result.sample(10**5, rng=0)
@@ -104,13 +110,14 @@ def main(words):
                 job()
                 print(f"{time.perf_counter() - start:8.3f}  {prefix}{name}", flush=True)
 
-    plt.switch_backend("agg")
     run("", fits())
-    for kind, d in itertools.product(("density", "intensity", "signal"), (1, 2, 3)):
+    for kind, d in itertools.product(("density", "intensity", "signal"), DIMENSIONS):
         run(f"after {kind} {d}-D: ", after_a_fit(kind, d))
-    for scale, shape in itertools.product(SCALES, (64, 4096, (64, 64), (16, 16, 16))):
+    for scale, shape in itertools.product(
+        SCALES, [64] if QUICK else [64, 4096, (64, 64), (16, 16, 16)]
+    ):
         run(f"{scale(shape)}: ", model_layer(scale(shape)))
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main(ARGUMENTS)

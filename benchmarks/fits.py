@@ -1,6 +1,6 @@
 """Default fits beside gaussian_kde and mgcv, and how costs grow.
 
-Usage: python benchmarks/fits.py
+Usage: python benchmarks/fits.py [--quick]
 """
 
 import tempfile
@@ -10,12 +10,13 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from common import QUICK, seconds
 from r_peers import ask
 from scipy import stats
 from shapes import HELD_OUT, TUNING
-from timing import one_core, seconds
 
 import hscale as hs
+from hscale.benchmark import one_core
 
 
 def fit_with_band(x, bounds, at):
@@ -23,9 +24,9 @@ def fit_with_band(x, bounds, at):
 
 
 def against_peers():
-    for n in (2000, 20_000, 10**6):
+    for n in (2000, 20_000, 10**6)[: 2 if QUICK else 3]:
         ours, theirs = [], []
-        for shape in (TUNING | HELD_OUT).values():
+        for shape in list((TUNING | HELD_OUT).values())[: 1 if QUICK else None]:
             x = shape.sample(n, np.random.default_rng(0))
             at = np.linspace(x.min(), x.max(), 512)
             ours.append(seconds(partial(fit_with_band, x, shape.bounds, at), 3))
@@ -36,13 +37,17 @@ def against_peers():
                 known = n == 10**6 and theirs
                 kde = partial(lambda x, at: stats.gaussian_kde(x)(at), x, at)
                 theirs.append(theirs[0] if known else seconds(kde, 2))
-        ratios = np.divide(theirs, ours)
-        print(
-            f"fit and band, n = {n}: {1e3 * np.mean(ours):.0f} ms; "
-            f"{'mgcv' if n == 2000 else 'gaussian_kde'} {np.mean(theirs) / np.mean(ours):.1f} "
-            f"({ratios.min():.1f} to {ratios.max():.1f} by shape, median {np.median(ratios):.1f})",
-            flush=True,
+        line, ratios = (
+            f"fit and band, n = {n}: {1e3 * np.mean(ours):.0f} ms",
+            np.divide(theirs, ours),
         )
+        if np.isfinite(ratios).all():
+            line += (
+                f"; {'mgcv' if n == 2000 else 'gaussian_kde'} "
+                f"{np.mean(theirs) / np.mean(ours):.1f} ({ratios.min():.1f} to {ratios.max():.1f} "
+                f"by shape, median {np.median(ratios):.1f})"
+            )
+        print(line, flush=True)
 
 
 def cost(function):
@@ -66,21 +71,22 @@ def sampler(shape, n=10**5):
 
 def growth():
     rng, quiet = np.random.default_rng(0), {"rng": 0, "threads": 1, "progress": False}
-    line, square = rng.gamma(3, size=10**7), rng.beta(2, 3, (2 * 10**6, 2))
+    unit = 30 if QUICK else 10**4
+    line, square = rng.gamma(3, size=1000 * unit), rng.beta(2, 3, (200 * unit, 2))
     curve = hs.fit_density(line[:2000], **quiet).density
     surface = hs.fit_intensity(square[:3000], [(0, 1)] * 2, **quiet).intensity
-    wave = np.sin(line[: 10**6]) + rng.normal(size=10**6)
+    wave = np.sin(line[: 100 * unit]) + rng.normal(size=100 * unit)
     cases = {
-        "points, 1-D density": lambda k: partial(hs.fit_density, line[: k * 10**6], **quiet),
-        "points, 2-D density": lambda k: partial(hs.fit_density, square[: k * 200_000], **quiet),
+        "points, 1-D density": lambda k: partial(hs.fit_density, line[: k * 100 * unit], **quiet),
+        "points, 2-D density": lambda k: partial(hs.fit_density, square[: k * 20 * unit], **quiet),
         "samples, signal": lambda k: partial(
-            hs.fit_signal, line[: k * 10**5], wave[: k * 10**5], **quiet
+            hs.fit_signal, line[: k * 10 * unit], wave[: k * 10 * unit], **quiet
         ),
         "modes, 2-D sampler": lambda k: partial(
-            sampler((64, 64) if k == 1 else (160, 256)), 250, threads=1
+            sampler((8, k) if QUICK else (64, 64) if k == 1 else (160, 256)), 250, threads=1
         ),
-        "band points, 1-D": lambda k: partial(curve.band, line[: k * 10**4]),
-        "band points, 2-D": lambda k: partial(surface.band, square[: k * 10**4]),
+        "band points, 1-D": lambda k: partial(curve.band, line[: k * unit]),
+        "band points, 2-D": lambda k: partial(surface.band, square[: k * unit]),
     }
     for name, case in cases.items():
         small, large = cost(case(1)), cost(case(10))
@@ -93,7 +99,7 @@ def growth():
 
 
 def large():
-    for shape in [(1024, 1024), (96, 96, 96)]:
+    for shape in [(32, 32)] if QUICK else [(1024, 1024), (96, 96, 96)]:
         tracemalloc.start()
         start = time.perf_counter()
         sampler(shape)(draws=25, thin=2)

@@ -1,6 +1,6 @@
 """Memory of a very large fit and of many small ones, and the cost of the import. Linux only.
 
-Run `python benchmarks/memory.py`. It needs 800 MB of temporary disk.
+Run `python benchmarks/memory.py [--quick]`. It needs 800 MB of temporary disk.
 """
 
 import argparse
@@ -18,6 +18,7 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, wait
 from pathlib import Path
 
 import numpy as np
+from common import ARGUMENTS, QUICK
 
 import hscale as hs
 
@@ -100,6 +101,6 @@ def main(points: int = 10**8, fits: int = 1000) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--points", type=int, default=10**8)
-    parser.add_argument("--fits", type=int, default=1000)
-    main(**vars(parser.parse_args()))
+    parser.add_argument("--points", type=int, default=10**5 if QUICK else 10**8)
+    parser.add_argument("--fits", type=int, default=5 if QUICK else 1000)
+    main(**vars(parser.parse_args(ARGUMENTS)))

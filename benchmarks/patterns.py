@@ -1,24 +1,37 @@
 """Real point patterns: predictions, and the time and memory of default fits.
 
-Usage: HSCALE_DATA=folder python benchmarks/patterns.py [predictions] [fits]
+Usage: HSCALE_DATA=folder python benchmarks/patterns.py [--quick] [predictions] [fits]
+`Rscript benchmarks/data.R folder` writes the data.
 """
 
 import os
 import resource
-import sys
 import time
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
-import shapely
+from common import ARGUMENTS, QUICK, installed
 from r_peers import ask
 
 import hscale as hs
 
+FOLDER = Path(os.environ.get("HSCALE_DATA", "data"))
+
+
+def present(*names):
+    """Whether these data sets are. If not, it says how to get them."""
+    if missing := [name for name in names if not (FOLDER / f"{name}.csv").is_file()]:
+        print(
+            f"Skipping {', '.join(missing)}: run `Rscript benchmarks/data.R FOLDER`, which needs "
+            "spatstat, and set HSCALE_DATA=FOLDER"
+        )
+    return not missing
+
 
 def read(name):
-    return pd.read_csv(Path(os.environ["HSCALE_DATA"]) / f"{name}.csv")
+    import pandas as pd
+
+    return pd.read_csv(FOLDER / f"{name}.csv")
 
 
 def rasters(name, *columns):
@@ -27,15 +40,21 @@ def rasters(name, *columns):
 
 
 def polygon(name):
+    import shapely
+
     return shapely.Polygon(read(f"{name}_window")[["x", "y"]])
 
 
 def predictions():
     """Nats for each unseen point over a flat intensity, after fitting a random half."""
+    import pandas as pd
+
+    if not present("bei", "lansing"):
+        return
     patterns = {"bei": (read("bei"), (1000, 500))}
     patterns |= {name: (trees, (1, 1)) for name, trees in read("lansing").groupby("species")}
     rows = {}
-    for name, (table, sides) in patterns.items():
+    for name, (table, sides) in list(patterns.items())[-1 if QUICK else 0 :]:
         points = np.random.default_rng(0).permutation(table[["x", "y"]].to_numpy())
         seen, unseen = np.array_split(points, 2)
         fit = hs.fit_intensity(seen, [(0, side) for side in sides], rng=0, progress=False)
@@ -52,13 +71,16 @@ def predictions():
 
 
 def fits():
+    files = "bei bei_rasters gorillas gorillas_rasters gorillas_window clmfires clmfires_window"
+    if not (present(*files.split()) and installed("shapely")):
+        return
     fires = read("clmfires").astype({"date": "datetime64[s]"})[["x", "y", "date"]]
     bei, nests = rasters("bei", "elev", "grad"), rasters("gorillas", "elevation", "vegetation")
     for name, points, window, covariates in [
         ("gorillas", read("gorillas")[["x", "y"]], polygon("gorillas"), nests),
         ("bei", read("bei"), [(0, 1000), (0, 500)], bei),
         ("clmfires", fires, (polygon("clmfires"), ("1998-01-01", "2008-01-01")), None),
-    ]:
+    ][: 1 if QUICK else None]:
         start = time.perf_counter()
         fit = hs.fit_intensity(points, window, covariates=covariates, rng=0, progress=False)
         seconds, health = time.perf_counter() - start, fit.diagnostics
@@ -70,6 +92,6 @@ def fits():
         )
 
 
-if __name__ == "__main__":
-    for part in sys.argv[1:] or ("predictions", "fits"):
+if __name__ == "__main__" and installed("pandas"):
+    for part in ARGUMENTS or ("predictions", "fits"):
         {"predictions": predictions, "fits": fits}[part]()

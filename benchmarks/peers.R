@@ -1,11 +1,11 @@
 # The R peers. Usage: Rscript peers.R JOB FILE...
 # Each FILE holds numbers, and each peer writes its numbers to FILE.<peer> unless that exists.
 arguments <- commandArgs(trailingOnly = TRUE)
-suppressMessages(library(mgcv))
+invisible(suppressWarnings(suppressMessages(require(mgcv))))
 
 answer <- function(file, peer, compute) {
   out <- paste(file, peer, sep = ".")
-  if (!file.exists(out)) {
+  if (!file.exists(out) && requireNamespace(sub("[0-9]+$", "", peer), quietly = TRUE)) {
     capture.output(values <- suppressWarnings(tryCatch(compute(), error = function(e) NaN)))
     writeLines(sprintf("%.17g", values), out)
   }

@@ -3,6 +3,7 @@
 import hashlib
 import shutil
 import subprocess
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -10,10 +11,22 @@ import numpy as np
 HERE = Path(__file__).parent
 
 
-def ask(job, inputs, peers, folder=HERE.parent / "build/peers"):
-    """For each peer, its answer to each array of inputs. Empty if there is no Rscript."""
+@cache
+def r_has(package):
+    """Whether R and this package of it are installed. If not, it says once how to get them."""
     if shutil.which("Rscript") is None:
-        print("Rscript was not found, so the R peers are left out.")
+        print(f"Skipping {package}, which needs Rscript on the PATH: install R")
+        return False
+    if subprocess.run(["Rscript", "-e", f"library({package})"], capture_output=True).returncode:
+        print(f"Skipping {package}: in R, install.packages('{package}')")
+        return False
+    return True
+
+
+def ask(job, inputs, peers, folder=HERE.parent / "build/peers"):
+    """For each peer that is installed, its answer to each array of inputs."""
+    peers = [peer for peer in peers if r_has(peer.rstrip("0123456789"))]
+    if not peers:
         return {}
     folder.mkdir(parents=True, exist_ok=True)
     files = [folder / f"{job}-{hashlib.sha1(v.tobytes()).hexdigest()[:16]}" for v in inputs]

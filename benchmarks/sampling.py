@@ -1,6 +1,6 @@
 """Seconds to 1,000 effective draws, with set-up and warm-up, beside other samplers.
 
-Usage: HSCALE_DATA=folder python benchmarks/sampling.py [--seed N] [WORKLOAD ...]
+Usage: python benchmarks/sampling.py [--quick] [--seed N] [WORKLOAD ...]
 Each sampler runs for about that long, and its time is scaled to an ESS of exactly 1,000.
 hscale and its NumPy version get their best of several runs.
 No peer is charged for compiling, and nutpie is charged only for its gradients, at JAX's best speed.
@@ -11,17 +11,20 @@ import time
 from functools import partial
 
 import numpy as np
-from arviz_stats.base import array_stats
+import workloads
+from common import ARGUMENTS, QUICK, installed, problem
 from kernels import jax_in_a_loop
-from timing import beside_the_data, one_core, problem
 
 import hscale as hs
+from hscale.benchmark import one_core
 
 DRAWS = {"density1d": 450, "poisson2d": 400, "large2d": 400}
 
 
 def per_thousand(work, elapsed, draws):
     """`draws` has shape (chain, draw, *shape)."""
+    from arviz_stats.base import array_stats
+
     values = np.array([work.functionals(chain) for chain in draws])
     return elapsed * 1000 / array_stats.ess(values, chain_axis=0, draw_axis=1).min()
 
@@ -32,12 +35,14 @@ def timed(work, sample):
     return per_thousand(work, time.perf_counter() - start, draws)
 
 
-def numpyro_nuts(work, log_posterior):
+def numpyro_nuts(work):
     import jax
+    from jax_posterior import log_posterior
     from numpyro.infer import MCMC, NUTS
 
     diagonal = (1 / (1 + len(work.points) * work.sd**2)).ravel()
-    kernel = NUTS(potential_fn=lambda u: -log_posterior(u), inverse_mass_matrix=diagonal)
+    target = log_posterior(work)
+    kernel = NUTS(potential_fn=lambda u: -target(u), inverse_mass_matrix=diagonal)
     chain = MCMC(kernel, num_warmup=300, num_samples=1000, progress_bar=False)
     compiled = jax.jit(
         lambda key: (chain.run(key, init_params=0 * diagonal), chain.get_samples())[1]
@@ -48,13 +53,14 @@ def numpyro_nuts(work, log_posterior):
     )
 
 
-def nutpie_nuts(work, log_posterior):
+def nutpie_nuts(work):
     """With the better of its diagonal and low-rank metrics."""
     import jax
     import nutpie
+    from jax_posterior import log_posterior
     from nutpie.compiled_pyfunc import from_pyfunc
 
-    size, both, calls = work.sd.size, jax.jit(jax.value_and_grad(log_posterior)), []
+    size, both, calls = work.sd.size, jax.jit(jax.value_and_grad(log_posterior(work))), []
 
     def evaluate(u, **_):
         calls.append(None)
@@ -85,7 +91,7 @@ def nutpie_nuts(work, log_posterior):
 
 
 def compare(name, seed):
-    work, peer = beside_the_data("workloads").make(name, seed), beside_the_data("fastest_peer")
+    work = workloads.make(name, seed)
     parts, options = problem(work), {"draws": DRAWS[name], "rng": seed}
 
     def ours(threads=1):
@@ -95,14 +101,22 @@ def compare(name, seed):
         return hs.reference.sample(*parts, **options).coefficients
 
     def best(sample):
-        return min(timed(work, sample) for _ in range(2 if name == "large2d" else 5))
+        return min(
+            timed(work, sample) for _ in range(1 if QUICK else 2 if name == "large2d" else 5)
+        )
 
     with one_core():
         own = best(ours)
-        others = {"tuned MCLMC": peer.seconds_to_1000(name, seed), "NumPy": best(plain)}
-        if name != "large2d":  # where NUTS would take a quarter of an hour
-            others["NumPyro"] = numpyro_nuts(work, peer.log_posterior(work))
-            others["nutpie"] = nutpie_nuts(work, peer.log_posterior(work))
+        others = {"NumPy": best(plain)}
+        if installed("blackjax"):
+            from fastest_peer import seconds_to_1000
+
+            others["tuned MCLMC"] = seconds_to_1000(name, seed)
+        # On large2d, NUTS would take a quarter of an hour.
+        if name != "large2d" and installed("numpyro"):
+            others["NumPyro"] = numpyro_nuts(work)
+        if name != "large2d" and installed("nutpie", "jax"):
+            others["nutpie"] = nutpie_nuts(work)
     ratios = ", ".join(f"{peer} {value / own:.1f}" for peer, value in others.items())
     print(f"{name}: {own:.3g} s; others take this many times as long: {ratios}", flush=True)
     if name != "density1d":
@@ -110,13 +124,14 @@ def compare(name, seed):
         print(f"{name}: two threads are {one / two:.2f} times as fast as one", flush=True)
 
 
-def main(names=tuple(DRAWS), seed=1):
-    for name in names:
-        compare(name, seed)
+def main(names, seed):
+    if installed("arviz_stats"):
+        for name in names:
+            compare(name, seed)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
-    parser.add_argument("names", nargs="*", default=tuple(DRAWS))
+    parser.add_argument("names", nargs="*", default=tuple(DRAWS)[: 1 if QUICK else 3])
     parser.add_argument("--seed", type=int, default=1)
-    main(**vars(parser.parse_args()))
+    main(**vars(parser.parse_args(ARGUMENTS)))

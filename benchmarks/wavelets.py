@@ -1,19 +1,22 @@
 """Wavelet transforms beside PyWavelets' periodised db8, and the cost of sampling on wavelets.
 
-Usage: HSCALE_DATA=folder python benchmarks/wavelets.py
+Usage: python benchmarks/wavelets.py [--quick]
 """
 
 from functools import partial
 
 import numpy as np
-import pywt
-from timing import beside_the_data, one_core, problem, seconds
+import workloads
+from common import QUICK, installed, problem, seconds
 
 import hscale as hs
+from hscale.benchmark import one_core
 
 
 def transforms():
-    for shape in [(2**10,), (2**16,), (2**20,), (256, 256), (1024, 1024)]:
+    import pywt
+
+    for shape in [(2**10,), (2**16,), (2**20,), (256, 256), (1024, 1024)][:: 3 if QUICK else 1]:
         x, out = np.random.default_rng(0).normal(size=shape), np.empty(shape)
         down, up = (pywt.wavedec, pywt.waverec) if x.ndim == 1 else (pywt.wavedec2, pywt.waverec2)
         theirs = [
@@ -29,8 +32,8 @@ def transforms():
 
 
 def sampling():
-    for name in ("density1d", "poisson2d"):
-        work = beside_the_data("workloads").make(name)
+    for name in ("density1d", "poisson2d")[: 1 if QUICK else 2]:
+        work = workloads.make(name)
         fit = hs.fit_density if work.exposure is None else hs.fit_intensity
         window = [(0, 1)] * len(work.shape)
         learned = fit(work.points, window, basis="wavelet", rng=0, progress=False).prior
@@ -44,8 +47,9 @@ def sampling():
 
 
 def main():
-    with one_core():
-        transforms()
+    if installed("pywt"):
+        with one_core():
+            transforms()
     sampling()
 
 

@@ -8,10 +8,10 @@ import pytest
 
 PACKAGE = Path(__file__).parents[1] / "hscale"
 LAYERS = [
-    *("_core", "checks", "defaults", "runtime", "pickling", "tensors"),
+    *("_core", "machine", "checks", "defaults", "runtime", "pickling", "tensors"),
     *("data", "geometry", "quadrature", "scales", "priors", "terms", "likelihoods", "inference"),
     *("plotting", "functions", "io", "results", "fits", "theory", "kernels"),
-    *("sklearn", "reference"),
+    *("sklearn", "reference", "benchmark"),
 ]
 MODULES = {
     ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__"): path

@@ -6,12 +6,14 @@ model or a prior, never calls the compiled core, and does not check its argument
 
 from hscale.reference.partition import LogPartition
 from hscale.reference.sampler import Draws, sample, trajectory
+from hscale.reference.scattered import ScatteredTransform
 from hscale.reference.series import Transform, design, evaluate, statistic
 from hscale.reference.wavelets import inverse_wavelet_transform, wavelet_transform
 
 __all__ = [
     "Draws",
     "LogPartition",
+    "ScatteredTransform",
     "Transform",
     "design",
     "evaluate",

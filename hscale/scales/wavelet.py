@@ -110,7 +110,7 @@ def _quadrature(basis: WaveletBasis, oversampling: int) -> NodalBasis:
 
 
 class WaveletScale(Scale):
-    """Tensor products of boundary-corrected Daubechies wavelets on the unit cube.
+    """Tensor products of boundary-corrected symlets, Daubechies' least asymmetric wavelets.
 
     On each axis the first `moments` functions are the Legendre polynomials. The rest of the coarse
     block follows, and then the wavelets, by level and from left to right. In one dimension the
