@@ -32,8 +32,8 @@ class AdaptiveChain:
     state : CallbackChain
         After `warm_up`, asking it for 0 steps makes a tuned transition.
     tuning : Tuning or None
-    acceptance : float
-        The rate at the end of the warm-up.
+    stuck : bool
+        Whether no size of step got the warm-up's proposals accepted, as with a wrong gradient.
     """
 
     def __init__(
@@ -46,7 +46,7 @@ class AdaptiveChain:
         rng: np.random.Generator,
     ) -> None:
         self._target, self._sd, self._rng, self._search = target, sd, rng, search
-        self._adapts, self._walled, self.acceptance = root is None, False, 0.0
+        self._adapts, self._walled, self.stuck = root is None, False, False
         self.tuning: Tuning | None = None
         posterior = OpaquePosterior(target, sd)
         factors: list[Factor] = []
@@ -67,7 +67,7 @@ class AdaptiveChain:
         with serial_blas, np.errstate(all="ignore"):  # the first trajectories may go far astray
             for window in range(defaults.ADAPTATIONS + 1):
                 tuning, z, scores = self._tune(defaults.ADAPTATION_DRAWS * window)
-                if window == defaults.ADAPTATIONS or not self._adapt(z, scores):
+                if window == defaults.ADAPTATIONS or self.stuck or not self._adapt(z, scores):
                     break
         self.state.set_schedule(*tuning.schedule(_CYCLE, self._rng))
         self.tuning = tuning
@@ -91,7 +91,7 @@ class AdaptiveChain:
 
         tuning.warm_up(trial)
         trial(max(least - len(rates), 0))
-        self.acceptance = float(np.mean(rates[-72:]))
+        self.stuck = bool(np.mean(rates[-72:]) < 0.1)
         self._walled = self.state.walls > len(rates) / 16
         z, scores = np.reshape(seen, (len(seen), 2, len(self._sd)))[len(seen) // 8 :].swapaxes(0, 1)
         return tuning, z, scores

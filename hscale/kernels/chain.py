@@ -124,7 +124,7 @@ class Chain:
         if chain.tuning is not None:
             return chain.tuning
         tuning = chain.warm_up()
-        if chain.acceptance < 0.2:
+        if chain.stuck:
             warnings.warn(
                 "the chain accepts few proposals however small its steps; check that "
                 "log_likelihood returns the gradient of its value",

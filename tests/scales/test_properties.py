@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 from numpy.testing import assert_allclose, assert_array_equal
@@ -110,6 +110,20 @@ def test_a_chain_stays_finite_whatever_its_callback_returns(shape, value, slope,
         chain = kernels.Chain(
             lambda c: answers.pop() if answers else (0, c), sd, None, covariance, 0
         )
-        return tuple(part for _ in range(3) for part in chain.step())
+        return tuple(part for _ in range(3) for part in chain.step(1, 0.5))
+
+    assert_finite_or_refused(steps)
+
+
+@pytest.mark.filterwarnings("ignore:the chain accepts few")  # these gradients are wrong
+@settings(seeded, max_examples=15)
+@given(shapes, numbers, numbers, st.data())
+def test_a_tuned_chain_stays_finite_too(shape, value, slope, data):
+    sd = data.draw(awkward(shape, data.draw(st.booleans()), [()]))
+
+    def steps():
+        answers = [(value, np.full(shape, slope)), (0.0, np.zeros(shape))] * 5
+        chain = kernels.Chain(lambda c: answers.pop() if answers else (0, 0 * c), sd, rng=0)
+        return chain.step()
 
     assert_finite_or_refused(steps)
