@@ -1,5 +1,6 @@
 """Validation of arguments. Each error names the argument and the cause."""
 
+import importlib
 import math
 import numbers
 import operator
@@ -28,6 +29,15 @@ def check_memory(doubles: float, what: str, remedy: str) -> None:
         raise TooLargeError(
             f"{what} would take {8e-9 * doubles:,.2f} GB, more than {limit}; {remedy}"
         )
+
+
+def extra(module: str, name: str, purpose: str) -> Any:
+    """A module that comes with one of hscale's extras."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        package = module.partition(".")[0].replace("_", "-")
+        raise type(error)(f"{purpose} needs {package}: pip install 'hscale[{name}]'") from error
 
 
 def instance(name: str, value: Any, *kinds: type) -> None:

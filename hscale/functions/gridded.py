@@ -46,11 +46,7 @@ def dataset(
     view: View, grid: Any, summarise: Callable[[Any], dict[str, Any]], attrs: dict[str, Any]
 ) -> Any:
     """A Dataset of what `summarise` gives at the grid's points."""
-    try:
-        import xarray
-    except ImportError as error:
-        raise ImportError("to_xarray needs xarray: pip install 'hscale[xarray]'") from error
-
+    xarray = checks.extra("xarray", "xarray", "to_xarray")
     axes = read_grid(grid, view)
     points, shape = mesh(axes), [len(axis) for axis in axes]
     summaries = summarise(natural_points(points, view.columns))

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from hscale import checks
 from hscale.checks import Array
 
 if TYPE_CHECKING:
@@ -21,8 +22,7 @@ def data_tree(
     Users' names go in `labels`, never into the names of variables or dimensions, where a slash or
     the word "chain" would break the tree.
     """
-    from arviz_base import from_dict
-
+    from_dict = checks.extra("arviz_base", "arviz", "to_arviz").from_dict
     # Copies, so that editing the tree cannot change the fit.
     data: Any = {
         name: {key: np.array(values) for key, values in group.items()}

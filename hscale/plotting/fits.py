@@ -12,10 +12,9 @@ from hscale.plotting.functions import SLICES, Sheet, draw_arrows, draw_curve
 
 
 def _two_curves(top: Any, bottom: Any, level: float) -> tuple[Any, Any]:
-    figure, axes = curves.new_figure(2, 1, 7, 2.9, sharex=True)
+    figure, axes = curves.curve_figure(2, 7, 2.9)
     for f, ax in zip((top, bottom), axes, strict=True):
         draw_curve(f, ax, level, simultaneous=False, color="C0")
-        ax.label_outer()
     return figure, axes
 
 
@@ -59,11 +58,11 @@ def plot_density(fit: Any, level: float) -> Any:
             sheet.draw([ax], sheet.evaluate(marginal, "mean", 48), marginal.label, False)
         return figure
     figure, axes = _two_curves(fit.density, fit.score, level)
-    curves.label(axes[1], y="score")
+    axes[1].set_ylabel("score")
     if fit.histogram is not None:
         heights, edges = fit.histogram
         edges = fit.view.columns[0].for_plot(edges)
-        axes[0].stairs(heights, edges, fill=True, color="0.88", zorder=0, label="data")
+        axes[0].stairs(heights, edges, fill=True, color=curves.ink(0.12), zorder=0, label="data")
     axes[0].set_ylim(bottom=0)
     axes[0].legend(frameon=False)
     # Where there is next to no mass the score is barely known, and would set the scale.
@@ -84,7 +83,8 @@ def plot_intensity(fit: Any, level: float, points: Array | None) -> Any:
         ax.set_ylim(bottom=0)
         if points is not None:
             x = fit.view.columns[0].for_plot(points[:, 0])
-            ax.plot(x, np.full(len(x), 0.02), "|k", alpha=0.4, transform=ax.get_xaxis_transform())
+            heights, along = np.full(len(x), 0.02), ax.get_xaxis_transform()
+            ax.plot(x, heights, "|", color=curves.ink(0.4), transform=along)
     return figure
 
 
@@ -92,20 +92,23 @@ def plot_residuals(residuals: Any, ax: Any) -> Any:
     """See `Residuals.plot`."""
     view = residuals.view
     ax = ax or curves.new_figure(1, 1, 6.4, 4.2)[1][0]
-    edges = [column.for_plot(e) for column, e in zip(view.columns, residuals.edges, strict=True)]
+    edges = residuals.edges
     if len(edges) == 3:
         totals = {name: getattr(residuals, name).sum(axis=2) for name in ("observed", "expected")}
         residuals = replace(residuals, **totals)
     title = f"Pearson residuals (p = {residuals.p_value:.2f})"
     if len(edges) == 1:
-        ax.stairs(residuals.pearson, edges[0], baseline=0, fill=True)
-        ax.axhspan(-2, 2, color="0.9", zorder=0)
+        ax.stairs(
+            residuals.pearson,
+            curves.placed(ax.xaxis, view.columns[0], edges[0]),
+            baseline=0,
+            fill=True,
+        )
+        ax.axhspan(-2, 2, color=curves.ink(0.1), linewidth=0, zorder=0)
         curves.label(ax, view.columns[0].label, title=title)
         return ax
-    style = maps.colours(np.full(1, max(3, np.abs(residuals.pearson).max())), signed=True)
-    image = maps.heat(
-        ax, edges[0], edges[1], residuals.pearson, view.window.rings, view.equal_aspect, **style
-    )
+    style = maps.colours(np.full(1, max(3, np.abs(residuals.pearson).max())), True, {})
+    image = maps.heat(ax, view, edges, residuals.pearson, **style)
     maps.colour_bar(image, [ax])
     curves.label(ax, view.columns[0].label, view.columns[1].label, title)
     return ax

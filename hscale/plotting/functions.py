@@ -25,10 +25,10 @@ def draw_curve(f: Any, ax: Any, level: float, simultaneous: bool, **style: Any) 
     name = f"{100 * level:g}% band" + ", simultaneous" * simultaneous
     output = f.source.output
     mean, lower, upper = (
-        output.for_plot(output.numbers("x", values))
+        curves.placed(ax.yaxis, output, output.numbers("x", values))
         for values in (f.mean(x), *f.band(x, level, simultaneous))
     )
-    curves.band(ax, column.for_plot(numbers), mean, (lower, upper), name, **style)
+    curves.band(ax, curves.placed(ax.xaxis, column, numbers), mean, (lower, upper), name, **style)
     curves.label(ax, column.label, replace(output, name=f.label).label)
 
 
@@ -46,8 +46,8 @@ class Sheet:
             self.axes.append(low[2] + (high - low)[2] * (np.arange(slices) + 0.5) / slices)
         self.points = mesh(self.axes)
         self.shape = (*counts, -1)
-        edges = [np.r_[x[0], (x[1:] + x[:-1]) / 2, x[-1]] for x in self.axes[:2]]
-        self.inside = replace(view.window, low=low[:2], high=high[:2]).volumes(edges) > 0
+        self.edges = [np.r_[x[0], (x[1:] + x[:-1]) / 2, x[-1]] for x in self.axes[:2]]
+        self.inside = replace(view.window, low=low[:2], high=high[:2]).volumes(self.edges) > 0
 
     def evaluate(self, f: Any, summary: str, draws: int = _MAP_DRAWS) -> Array:
         """The "mean" or "sd" as (x, y, slice), by length if the function is a gradient."""
@@ -68,24 +68,15 @@ class Sheet:
 
     def draw(self, axes: Any, values: Array, title: str, signed: bool, **style: Any) -> None:
         """One map for each slice, on a common colour scale."""
-        columns, view = self.view.columns, self.view
-        xs, ys = (column.for_plot(x) for column, x in zip(columns[:2], self.axes, strict=False))
-        style = maps.colours(values[self.inside], signed) | style
+        columns, style = self.view.columns, maps.colours(values[self.inside], signed, style)
         for index, ax in enumerate(axes):
-            image = maps.heat(
-                ax, xs, ys, values[..., index], view.window.rings, view.equal_aspect, **style
-            )
+            image = maps.heat(ax, self.view, self.edges, values[..., index], **style)
             at = (
                 f"{columns[2].name} = {columns[2].brief(self.axes[2], index)}"
                 if columns[2:]
                 else title
             )
             curves.label(ax, columns[0].label, columns[1].label, at)
-            if (
-                ax.get_subplotspec() is not None
-                and len(ax.get_shared_x_axes().get_siblings(ax)) > 1
-            ):
-                ax.label_outer()
         maps.colour_bar(image, axes, title if columns[2:] else None)
 
 
@@ -110,7 +101,7 @@ def _interior(sheet: Sheet) -> Array:
 def plot_function(f: Any, ax: Any, level: float, simultaneous: bool, style: dict[str, Any]) -> Any:
     """See `RandomFunction.plot`."""
     if f.d == 1:
-        ax = ax or curves.new_figure(1, 1, 6.4, 3.8)[1][0]
+        ax = ax or curves.curve_figure(1, 6.4, 3.8)[1][0]
         draw_curve(f, ax, level, simultaneous, **style)
         return ax
     sheet = Sheet(f, slices=SLICES if ax is None else 1)

@@ -6,10 +6,26 @@ from typing import Any
 import numpy as np
 
 from hscale.checks import Array
-from hscale.plotting.curves import concise_dates
+from hscale.plotting.curves import placed
 
 
-def colours(values: Array, signed: bool) -> dict[str, Any]:
+def colours(values: Array, signed: bool, style: dict[str, Any]) -> dict[str, Any]:
+    """The caller's style, with one colour scale for all the values however it was asked for."""
+    from matplotlib.cm import ScalarMappable
+
+    if not isinstance(style.get("norm"), str | None):
+        return _colours(values, signed) | style
+    style = dict(style)
+    norm, *limits = asked = [style.pop(name, None) for name in ("norm", "vmin", "vmax")]
+    if any(value is not None for value in asked):
+        scale = ScalarMappable(norm)
+        scale.set_clim(*limits)
+        scale.norm.autoscale_None(values)
+        style["norm"] = scale.norm
+    return _colours(values, signed) | style
+
+
+def _colours(values: Array, signed: bool) -> dict[str, Any]:
     """A colour scale: centred on 0 if `signed`, and by square roots if a few values tower."""
     from matplotlib.colors import Normalize, PowerNorm
 
@@ -25,31 +41,35 @@ def colours(values: Array, signed: bool) -> dict[str, Any]:
     return {"cmap": "viridis", "norm": Normalize(low - slack, high + slack)}
 
 
-def heat(
-    ax: Any, xs: Array, ys: Array, values: Array, rings: Sequence[Array], equal: bool, **style: Any
-) -> Any:
-    """Draw values[i, j] at (xs[i], ys[j]), or between edges, and return the image."""
+def heat(ax: Any, view: Any, edges: Sequence[Array], values: Array, **style: Any) -> Any:
+    """Draw values[i, j] between the edges of a view's first two axes, and return the image."""
     from matplotlib.patches import PathPatch
     from matplotlib.path import Path
+    from matplotlib.ticker import AutoLocator
 
-    image = ax.pcolormesh(xs, ys, values.T, shading="auto", rasterized=True, **style)
-    if rings:
+    xs, ys = map(placed, (ax.xaxis, ax.yaxis), view.columns, edges)
+    if style.get("shading") in ("nearest", "gouraud"):  # these take the cells' centres
+        xs, ys = (x[:-1] + np.diff(x) / 2 for x in (xs, ys))
+    image = ax.pcolormesh(xs, ys, values.T, **{"shading": "auto", "rasterized": True, **style})
+    if rings := view.window.rings:
         outline = Path.make_compound_path(*[Path(ring, closed=True) for ring in rings])
         image.set_clip_path(ax.add_patch(PathPatch(outline, fill=False, linewidth=0.8)))
-    ax.set(xlim=xs[[0, -1]], ylim=ys[[0, -1]], aspect="equal" if equal else "auto")
-    for axis, coordinates in ((ax.xaxis, xs), (ax.yaxis, ys)):
-        concise_dates(axis, coordinates)
-    if xs.dtype.kind == "f":
+    if view.equal_aspect:
+        ax.set_aspect("equal")
+    if isinstance(ax.xaxis.get_major_locator(), AutoLocator):
         ax.locator_params(axis="x", nbins=5)
     return image
 
 
 def colour_bar(image: Any, axes: Sequence[Any], text: str | None = None) -> None:
     """A bar beside the axes, with a point at each end that values go beyond."""
+    from matplotlib.ticker import ScalarFormatter
+
     values, (low, high) = image.get_array(), image.get_clim()
     beyond = ("neither", "min", "max", "both")[(values.min() < low) + 2 * (values.max() > high)]
     bar = axes[-1].figure.colorbar(image, ax=list(axes), pad=0.02, extend=beyond)
-    bar.formatter.set_powerlimits((-3, 5))
+    if isinstance(bar.formatter, ScalarFormatter):
+        bar.formatter.set_powerlimits((-3, 5))
     if text:
         bar.set_label(text, parse_math=False)
 

@@ -7,16 +7,17 @@ from typing import Any
 import numpy as np
 
 from hscale.checks import Array
-from hscale.plotting.curves import new_figure
+from hscale.plotting import curves
 
 _MARKERS = "osD^vP"
 
 
 def _axes(ax: Any, title: str, ylabel: str) -> Any:
     if ax is None:
-        (ax,) = new_figure(1, 1, 6.4, 4.8)[1]
-    ax.set(xscale="log", xlabel="sample size n", ylabel=ylabel, title=title)
-    ax.spines[["top", "right"]].set_visible(False)
+        (ax,) = curves.new_figure(1, 1, 6.4, 4.8)[1]
+        ax.spines[["top", "right"]].set_visible(False)
+    ax.set_xscale("log")
+    curves.label(ax, "sample size n", ylabel, title)
     return ax
 
 
@@ -56,7 +57,7 @@ def plot_coverage(
     """Each named coverage, over a strip of two standard errors about `level`."""
     ax, order = _axes(ax, title, "coverage (%)"), np.argsort(sizes)
     strip = 100 * (level + np.array([-2, 2]) * standard_error)
-    ax.axhspan(*strip, color="0.9", label=f"{100 * level:g}% ± 2 s.e.")
+    ax.axhspan(*strip, color=curves.ink(0.1), linewidth=0, label=f"{100 * level:g}% ± 2 s.e.")
     ax.axhline(100 * level, color="0.5", linewidth=0.8)
     # Sets often cover alike, so markers are hollow and shrink, to show through each other.
     diameters = np.maximum(10 - 1.5 * np.arange(len(coverage)), 4)

@@ -45,6 +45,13 @@ def _by_chain(draws: Array) -> Array:
     return whole.reshape(-1, chains, *draws.shape[1:]).swapaxes(0, 1).copy()
 
 
+def _within_whole_chains(flags: Array) -> Array:
+    """Flags of the draws that `_by_chain` drops pass to the nearest others, and are not lost."""
+    flags, whole = flags.copy(), _by_chain(flags).size
+    flags[np.flatnonzero(flags[:whole] == 0)[::-1][: np.count_nonzero(flags[whole:])]] = True
+    return flags
+
+
 def to_arviz(exported: Exported, report: Report, x: Array) -> "DataTree":
     """See `Fit.to_arviz`. The points x have shape (m, d)."""
     columns = exported.function.source.view.columns
@@ -62,6 +69,8 @@ def to_arviz(exported: Exported, report: Report, x: Array) -> "DataTree":
     drawn = report.hyperparameters
     lengths = drawn["length"].reshape(-1, len(columns))
     stats = report.stats | {"sigma": drawn["amplitude"], "length": lengths, "alpha": drawn["alpha"]}
+    if "diverging" in stats:
+        stats["diverging"] = _within_whole_chains(stats["diverging"])
     groups = {
         "posterior": {key: _by_chain(values) for key, values in draws.items()},
         "sample_stats": {key: _by_chain(values) for key, values in stats.items()},
