@@ -98,6 +98,10 @@ ADAPTATIONS, ADAPTATION_DRAWS = 10, 60  # most refits to warm-up draws, and more
 ADAPTATION_RATIO = 1.35  # of standard deviations, below which a refit would mostly follow noise
 ADAPTATION_RIDGE = 0.1  # keeps the present variance in directions that few draws have explored
 
+# Pixels are summed together if a covariate's effect, off by one posterior sd, would change θ
+# between them by less than this. The relative error of their sum is about a 24th of its square.
+PIXEL_SPREAD = 0.05
+
 # Integrals, extremes and roots treat each draw as a polynomial on cells. In 1, 2 and 3 dimensions:
 CALCULUS_NODES = (16, 12, 8)  # on each axis of a cell
 CALCULUS_PANELS = (16, 4, 3)  # across the view at first, so that no narrow peak goes unseen

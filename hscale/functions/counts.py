@@ -10,6 +10,7 @@ from hscale import checks
 from hscale.checks import Array
 from hscale.functions.derivatives import exp_in_place
 from hscale.functions.fields import Field
+from hscale.functions.pixels import PixelGroups
 from hscale.geometry.regions import StudyRegion
 from hscale.geometry.windows import Window
 from hscale.runtime import serial_blas
@@ -24,23 +25,33 @@ class Counts:
     field: Field
     region: StudyRegion
 
-    def _edges(self, within: Window) -> list[Array]:
+    def _counts(self, within: Window) -> list[int]:
+        """The cells on each axis that the series needs."""
         (part,), frame = self.field.parts, self.field.frame
         spans = [np.ptp(axis.evaluate(np.array([0.0, 1.0]))[0]) for axis in part.axes]
         functions = np.round(np.multiply(spans, [axis.basis.size for axis in part.axes]), 9)
         share = (within.high - within.low) / (frame.high - frame.low)
         counts = np.maximum((4, 3, 2)[frame.d - 1] * functions * share, _LEAST_CELLS[frame.d - 1])
-        return self.region.cells(counts.astype(int).tolist(), within)
+        return counts.astype(int).tolist()
+
+    def _edges(self, within: Window) -> list[Array]:
+        return self.region.cells(self._counts(within), within)
+
+    def _grid(self, edges: Sequence[Array]) -> tuple[list[Array], list[Array]]:
+        """The cells' centres on each axis, in x and in y."""
+        centres, frame = [(edge[1:] + edge[:-1]) / 2 for edge in edges], self.field.frame
+        return centres, [(x - frame.centre[i]) * frame.matrix[i, i] for i, x in enumerate(centres)]
+
+    def _columns(self, centres: Sequence[Array]) -> Array:
+        shape, columns = tuple(map(len, centres)), self.region.columns(np.ix_(*centres))
+        return np.array([np.broadcast_to(column, shape).ravel() for column in columns])
 
     def _intensities(self, field: Field, edges: Sequence[Array]) -> Iterator[Array]:
         """The intensity in each cell, as (draws, cells), for a few draws at a time."""
-        centres, frame = [(edge[1:] + edge[:-1]) / 2 for edge in edges], field.frame
-        nodes = [(x - frame.centre[i]) * frame.matrix[i, i] for i, x in enumerate(centres)]
-        shape, done = tuple(map(len, centres)), 0
-        columns = [np.broadcast_to(c, shape).ravel() for c in self.region.columns(np.ix_(*centres))]
-        design = np.array(columns)
+        centres, nodes = self._grid(edges)
+        design, done = self._columns(centres), 0
         for theta in field.on_grid(nodes):
-            if columns:
+            if len(design):
                 theta += field.effects[:, done : done + len(theta)].T @ design
             done += len(theta)
             yield exp_in_place(theta)
@@ -50,8 +61,32 @@ class Counts:
         """Draws of the expected count in a part of the window."""
         edges = self._edges(part)
         weights = self.region.effort * self.region.weights(edges, part).ravel()
-        totals = [values @ weights for values in self._intensities(self.field, edges)]
+        counts = self._counts(part)
+        if len(weights) > 4 * math.prod(counts):
+            totals = list(self._by_groups(edges, weights, counts))
+        else:
+            totals = [values @ weights for values in self._intensities(self.field, edges)]
         return np.concatenate(totals)[self.field.order]
+
+    def _by_groups(self, edges: list[Array], weights: Array, counts: list[int]) -> Iterator[Array]:
+        """The totals of a few draws at a time, where pixels are far finer than the series."""
+        field, mean = self.field, self.field.averaged()
+        centres, coarse, indices = self._grid(edges)[0], [], []
+        for edge, x, count in zip(edges, centres, counts, strict=True):
+            coarse.append(
+                np.unique(edge[edge.searchsorted(np.linspace(edge[0], edge[-1], count + 1))])
+            )
+            indices.append(coarse[-1].searchsorted(x) - 1)
+        cells = np.ravel_multi_index(np.ix_(*indices), [len(edge) - 1 for edge in coarse]).ravel()
+        masses = weights * next(self._intensities(mean, edges))[0]
+        groups = PixelGroups.of(cells, masses, self._columns(centres), field.effects.std(axis=1))
+        nodes, done = self._grid(coarse)[1], 0
+        (middle,), effects = mean.on_grid(nodes), field.effects - mean.effects
+        for series in field.on_grid(nodes):
+            for some in np.array_split(series, min(len(series), 1 + len(groups.cells) // 2**15)):
+                theta = groups.departures(some - middle, effects[:, done : done + len(some)])
+                done += len(some)
+                yield exp_in_place(theta) @ groups.masses
 
     @serial_blas
     def in_bins(self, bins: Sequence[Array], draws: int) -> Array:

@@ -1,5 +1,6 @@
 """The distribution and quantile functions of a density in one dimension."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,6 +15,9 @@ from hscale.functions.sources import Source, View
 from hscale.geometry.edges import locate, subdivide
 from hscale.quadrature.gauss import gauss_panels
 from hscale.quadrature.panels import ORDER, lagrange
+
+_TABLE_DRAWS, _KEPT_DRAWS = 1024, 8192
+_LEAST_BATCH = 16  # points, so that tables which are not kept are not built for each one
 
 
 class _Table:
@@ -76,11 +80,25 @@ class Cdf(Source):
     distribution: Distribution
     view: View
 
+    def tables(self) -> Iterable[_Table]:
+        """Each for some of the draws. They are far larger than the draws, so few are kept."""
+        return self._kept if len(self.order) <= _KEPT_DRAWS else self._build()
+
     @cached_property
-    def tables(self) -> list[_Table]:
-        """One for each part."""
-        pairs = zip(self.distribution.field.parts, self.distribution.panels, strict=True)
-        return [_Table(part, edges) for part, (edges,) in pairs]
+    def _kept(self) -> list[_Table]:
+        return list(self._build())
+
+    def _build(self) -> Iterator[_Table]:
+        for part, (edges,) in zip(
+            self.distribution.field.parts, self.distribution.panels, strict=True
+        ):
+            for first in range(0, len(part.shift), _TABLE_DRAWS):
+                some = slice(first, first + _TABLE_DRAWS)
+                yield _Table(Part(part.axes, part.coefficients[..., some], part.shift[some]), edges)
+
+    @property
+    def batch(self) -> int:
+        return max(super().batch, _LEAST_BATCH)
 
     @property
     def order(self) -> Array:
@@ -91,7 +109,7 @@ class Cdf(Source):
         if order[0]:
             return field.values(points, (order[0] - 1,), exponential=True)
         y = (points[:, 0] - field.frame.centre[0]) * field.frame.matrix[0, 0]  # not wrapped
-        return np.hstack([table.cdf(y) for table in self.tables])
+        return np.hstack([table.cdf(y) for table in self.tables()])
 
     def beyond(self, points: Array, order: Order) -> tuple[Array, Array]:
         frame, x = self.distribution.field.frame, points[:, 0]
@@ -111,6 +129,10 @@ class Quantile(Source):
         return self.cdf.order
 
     @property
+    def batch(self) -> int:
+        return self.cdf.batch
+
+    @property
     def output(self) -> Column:
         return self.cdf.view.columns[0]
 
@@ -119,7 +141,7 @@ class Quantile(Source):
             raise ValueError("derivative is not offered for quantiles; it is 1 / density")
 
     def values(self, points: Array, order: Order) -> Array:
-        y = np.hstack([table.quantile(points[:, 0]) for table in self.cdf.tables])
+        y = np.hstack([table.quantile(points[:, 0]) for table in self.cdf.tables()])
         return self.cdf.distribution.field.frame.restore(y.reshape(-1, 1)).reshape(y.shape)
 
     def beyond(self, points: Array, order: Order) -> tuple[Array, Array]:

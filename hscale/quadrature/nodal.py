@@ -1,5 +1,6 @@
 """A basis at the nodes of a rule on one axis."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -21,6 +22,8 @@ class NodalBasis:
     log_weights: Array
     harmonic: Any = None
     """The basis, if it is trigonometric and the nodes are evenly spaced in its own coordinate."""
+    gram: Callable[[Array, Array], Array] | None = None
+    """Σ mass · e_k e_l for the masses and some low indices, if few transforms can give that."""
 
     @classmethod
     def tabulated(cls, design: Array, nodes: Array, log_weights: Array) -> "NodalBasis":

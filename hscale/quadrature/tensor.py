@@ -95,6 +95,8 @@ class Quadrature:
             if axis.table is not None and not (axis.harmonic and len(head) > 256):
                 rows = axis.rows(head)
                 return (rows * masses) @ rows.T
+            if axis.gram and axis.table is None and 128 < len(head) > head[-1] // 2:
+                return axis.gram(masses, head)
             parts = np.array_split(head, 1 + len(head) * len(masses) // 2**18)
             blocks = [self.grid.adjoint(axis.rows(p) * masses).take(head, 1) for p in parts]
             return np.vstack(blocks)

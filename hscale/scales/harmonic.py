@@ -2,12 +2,12 @@
 
 from abc import abstractmethod
 from dataclasses import replace
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import ClassVar
 
 import numpy as np
 
-from hscale._core.plans import TrigPlan
+from hscale._core.plans import GridPlan, TrigPlan
 from hscale._core.points import StencilTable, waves
 from hscale.checks import Array
 from hscale.quadrature.nodal import NodalBasis, fast_size
@@ -74,7 +74,25 @@ def _wave_table(basis: HarmonicBasis, derivative: int) -> tuple[Array, Array]:
 @lru_cache(maxsize=16)
 def _midpoint_rule(basis: HarmonicBasis, cells: int) -> NodalBasis:
     nodes = (np.arange(cells) + 0.5) / cells
-    return NodalBasis(basis.midpoint_plan(cells), nodes, np.full(cells, np.log(1 / cells)), basis)
+    plan, log_weights = basis.midpoint_plan(cells), np.full(cells, np.log(1 / cells))
+    return NodalBasis(plan, nodes, log_weights, basis, partial(_gram, basis))
+
+
+def _gram(basis: HarmonicBasis, masses: Array, head: Array) -> Array:
+    """A product of two waves is the waves of their sum and difference, so one transform does."""
+    wider = replace(basis, size=2 * int(head[-1]) + 3)
+    sums = GridPlan([wider.midpoint_plan(len(masses))]).adjoint(masses[None])[0] / wider.gains
+    moments = np.zeros(wider.harmonics[-1] + 1, sums.dtype)
+    np.add.at(moments, wider.harmonics, sums)
+    moments = np.r_[moments, moments[:0:-1].conj()]  # so that negative indices work
+    harmonics, gains = basis.harmonics[head], basis.gains[head]
+    matrix = np.empty((len(head), len(head)))
+    for row, harmonic, gain in zip(matrix, harmonics, gains / 2, strict=True):
+        products = (
+            gains * moments[harmonic + harmonics] + gains.conj() * moments[harmonic - harmonics]
+        )
+        row[:] = (gain * products).real
+    return matrix
 
 
 @lru_cache(maxsize=16)

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 from scipy import sparse
 
+from hscale._core.kernels import wavelet_transform
 from hscale._core.plans import GridPlan, MatrixPlan
 from hscale._core.points import Lattice
 from hscale.checks import Array
@@ -16,6 +17,7 @@ from hscale.scales import daubechies
 from hscale.scales.basis import Basis, LatticeAxis
 from hscale.scales.scale import Scale, as_shape, frozen
 
+_COMB = 64  # shifts, over half of which no two scaling functions meet
 _PATTERN = 128  # cells in which the ends of the widest wavelet leave a middle that repeats
 
 
@@ -106,7 +108,25 @@ def _quadrature(basis: WaveletBasis, oversampling: int) -> NodalBasis:
     steps = oversampling * basis.cells
     nodes = np.arange(steps + (not basis.periodic)) / steps
     weights = np.ones(steps) if basis.periodic else gregory_weights(steps + 1, midpoints=False)
-    return NodalBasis(basis.quadrature_plan(oversampling), nodes, np.log(weights / steps))
+    gram = partial(_gram, basis, oversampling)
+    return NodalBasis(
+        basis.quadrature_plan(oversampling), nodes, np.log(weights / steps), gram=gram
+    )
+
+
+def _gram(basis: WaveletBasis, oversampling: int, masses: Array, head: Array) -> Array:
+    """Among a level's scaling functions the matrix is banded, so a few combs of them reveal it."""
+    grid = GridPlan([replace(basis, size=basis.cells).quadrature_plan(oversampling)])
+    filters = daubechies.filters(basis.moments, basis.periodic)
+    index = np.arange(replace(basis, size=int(head[-1]) + 1).cells)
+    banded, c = np.zeros((len(index), len(index))), np.zeros((1, basis.cells))
+    for first in range(_COMB):
+        comb = 1.0 * (index % _COMB == first)
+        c[0, : len(index)] = wavelet_transform(filters, False, "comb", comb, 1, None)
+        image = grid.adjoint(grid.synthesize(c) * masses)[0, : len(index)]
+        nearest = (index + (first - index + _COMB // 2) % _COMB - _COMB // 2) % len(index)
+        banded[index, nearest] = wavelet_transform(filters, True, "image", image, 1, None)
+    return wavelet_transform(filters, False, "matrix", banded, 2, None)[np.ix_(head, head)]
 
 
 class WaveletScale(Scale):
