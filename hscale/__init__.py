@@ -20,6 +20,7 @@ from hscale.results.density import DensityFit
 from hscale.results.intensity import IntensityFit
 from hscale.results.loading import load
 from hscale.results.signal import SignalFit
+from hscale.runtime import shield as _shield
 from hscale.scales import CosineScale, FourierScale, WaveletScale
 from hscale.scales.levels import holder_norm, log_sobolev_norm, resolutions
 from hscale.terms.protocol import Curves, Term
@@ -104,6 +105,9 @@ _LAZY_MODULES = ("kernels", "reference", "sklearn")
 def get_include() -> str:
     """The folder of `hscale.h`, for building extension modules in C and C++."""
     return os.path.join(os.path.dirname(__file__), "include")
+
+
+_shield(globals())
 
 
 def __getattr__(name: str) -> ModuleType:

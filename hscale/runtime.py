@@ -1,16 +1,18 @@
-"""Threads and progress bars."""
+"""Threads, progress bars, and NumPy's settings."""
 
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ContextDecorator, contextmanager
-from functools import cache
+from functools import cache, cached_property
+from types import FunctionType
 from typing import Any, TypeVar
 
 import scipy.linalg  # noqa: F401  (its BLAS has to be loaded before threadpoolctl looks)
 from threadpoolctl import ThreadpoolController
 
+from hscale._core.errors import ignoring_underflow
 from hscale.checks import integer
 from hscale.machine import processors
 
@@ -106,3 +108,30 @@ def progress_bar(progress: bool | None, description: str, total: int | None = No
     from tqdm import tqdm
 
     return tqdm(desc=description, total=total, delay=0 if progress else 2, leave=False, miniters=0)
+
+
+def shield(namespace: dict[str, Any]) -> None:
+    """Make a module's public functions and methods ignore underflow, as NumPy does by default.
+
+    A far tail's density rightly underflows, in too many places to guard each, and a host's
+    `np.seterr(all="raise")` would turn that into an error. Its other settings stay in force.
+    """
+    classes: set[type] = set()
+    for name in namespace["__all__"]:
+        if isinstance(public := namespace[name], type):
+            classes.update(kind for kind in public.__mro__ if kind.__module__.startswith("hscale."))
+        elif isinstance(public, FunctionType):
+            namespace[name] = ignoring_underflow(public)
+            namespace[name].__module__ = namespace["__name__"]  # where pickle has to find it
+    for kind in classes:
+        for name, member in vars(kind).copy().items():
+            if name.startswith("_") and name not in ("__init__", "__call__", "__repr__"):
+                continue
+            if isinstance(member, FunctionType):
+                setattr(kind, name, ignoring_underflow(member))
+            elif isinstance(member, classmethod):
+                setattr(kind, name, classmethod(ignoring_underflow(member.__func__)))
+            elif isinstance(member, property) and member.fget:
+                setattr(kind, name, member.getter(ignoring_underflow(member.fget)))
+            elif isinstance(member, cached_property):
+                member.func = ignoring_underflow(member.func)

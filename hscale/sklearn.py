@@ -58,6 +58,7 @@ class BayesianDensity(DensityMixin, BaseEstimator):
         self.threads = threads
         self.random_state = random_state
 
+    @np.errstate(under="ignore")
     def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
         """Fit X, of shape (n_samples, n_features). Only the ratios of `sample_weight` matter."""
         self.__dict__.pop("fit_", None)  # a failure must not leave the last fit with new features
@@ -78,6 +79,7 @@ class BayesianDensity(DensityMixin, BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "fit_")
 
+    @np.errstate(under="ignore")
     def score_samples(self, X: ArrayLike) -> Array:
         """The log of the posterior mean density at each row. It is −∞ only outside the bounds."""
         check_is_fitted(self)

@@ -2,9 +2,12 @@
 
 import io
 import os
+import pickle
 import stat
 import subprocess
 import sys
+import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,7 +19,11 @@ from sklearn.utils.validation import check_is_fitted
 
 import hscale as hs
 from hscale import checks, machine
+from hscale.functions import counts
+from hscale.inference import sampler
+from hscale.quadrature.nodal import NodalBasis
 from hscale.runtime import thread_count
+from hscale.tensors import mesh
 
 X = np.random.default_rng(0).normal(size=(300, 1))
 linux = pytest.mark.skipif(sys.platform != "linux", reason="these limits are Linux's")
@@ -158,3 +165,123 @@ def test_the_wavelets_are_symlets(moments, rng):
     details = np.concatenate(pywt.wavedec(x, f"sym{moments}", "periodization", 5)[1:])
     ours = hs.kernels.wavelet_transform(x, moments, periodic=True)[32:]
     assert_allclose(ours, details if moments % 2 else -details, atol=1e-9)
+
+
+def traced(function):
+    """The result, and the most bytes that it held on the way."""
+    tracemalloc.start()
+    try:
+        return function(), tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def test_quantiles_of_many_draws_take_little_memory():
+    fit = hs.fit_density(X[:, 0], draws=60_000, rng=0)
+    medians, peak = traced(lambda: fit.quantile(0.5))
+    assert peak < 40e6
+    # Each draw's own distribution function is a half there, in the first block and in the last.
+    some = [0, 30_000, 59_999]
+    assert_allclose(fit.cdf(medians[some])[some, range(3)], 0.5, atol=1e-9)
+
+
+def test_the_count_on_a_fine_raster_takes_few_exponentials(rng, monkeypatch):
+    axis = (np.arange(600) + 0.5) / 600
+    elevation = np.sin(7 * axis)[:, None] * np.cos(5 * axis) + 0.3 * rng.normal(size=(600, 600))
+    road = np.zeros((600, 600))
+    road[101:103] = 1
+    points = np.r_[rng.beta(2, 2, (400, 2)), np.c_[np.full(6, 0.17), rng.random(6)]]
+    rasters = {"elevation": elevation, "road": road}
+    covariates = {name: hs.Raster(values, (axis, axis)) for name, values in rasters.items()}
+    fit = hs.fit_intensity(points, [(0, 1)] * 2, covariates=covariates, draws=24, rng=0)
+    exponentiate, sizes = counts.exp_in_place, []
+    monkeypatch.setattr(counts, "exp_in_place", lambda x: sizes.append(x.size) or exponentiate(x))
+    half = fit.expected_count([(0, 0.5), (0, 1)])
+    assert sum(sizes) < 180_000 * (1 + 24 / 2)  # each pixel once, for the mean, and then groups
+    direct = fit.intensity.draws(mesh([axis[:300], axis])).sum(axis=1) / 600**2
+    assert_allclose(half, direct, rtol=5e-4)
+
+
+def test_a_statistic_on_many_wavelets_takes_a_few_grids():
+    model = hs.DensityModel(hs.WaveletScale(2**17))
+    c = hs.GaussianPrior(model.scale, 1.5).sample(rng=0)
+    statistic, peak = traced(lambda: model.simulate_statistic(c, 1e12, rng=0))
+    assert peak < 16 * 8 * 2**20  # its finest rule has 2²⁰ nodes
+    assert_allclose(statistic.sums / 1e12, model.mean_map(c), atol=1e-5)
+
+
+@pytest.mark.parametrize("size", [1100, 4096])
+@pytest.mark.parametrize(
+    "kind",
+    [hs.CosineScale, hs.FourierScale, hs.WaveletScale, lambda n: hs.WaveletScale(n, 10, True)],
+)
+def test_the_distance_on_a_long_axis_takes_no_transform_for_each_function(
+    kind, size, rng, monkeypatch
+):
+    model = hs.DensityModel(kind(size), 2)
+    quadrature, head = next(model.quadratures()), np.sort(rng.permutation(1100)[:700])
+    masses, rows = rng.random(quadrature.grid.nodes), quadrature.axes[0].rows(head)
+    assert_allclose(
+        quadrature.gram(masses, head), rows * masses @ rows.T, atol=1e-13 * masses.sum()
+    )
+
+    prior, zero = hs.GaussianPrior(model.scale, 1), np.zeros(size)
+    posterior = hs.laplace(model, prior, model.simulate_statistic(zero, 1e9, rng=0))
+    monkeypatch.setattr(NodalBasis, "rows", None)
+    # With a flat truth and this much data, each coefficient has the variance of white noise.
+    variance = np.sum(1 / (1e9 + prior.sd[1:] ** -2))
+    squared = hs.wasserstein(posterior, zero, tail=False) ** 2
+    assert squared == pytest.approx(variance + posterior.mode @ posterior.mode, rel=0.02)
+
+
+def test_numpys_settings_change_no_answer():
+    script = """
+import numpy as np, hscale as hs
+rng = np.random.default_rng(0)
+x, t = rng.normal(size=(300, 2)), rng.random(300)
+far, few = np.array([-1e3, -40, 0, 40]), {"draws": 40, "rng": 0}
+model = hs.DensityModel(hs.WaveletScale(64))
+np.seterr(all="%s")
+before, density = np.geterr(), hs.fit_density(x[:, 0], **few)
+prior = hs.GaussianPrior(model.scale, 200)
+posterior = hs.sample(model, prior, model.statistic(t), 20, rng=0)
+print(
+    density, density.density.band(far), density.cdf.mean(far), density.score.sd(far),
+    density.modes(), density.entropy(), (density.density**9).integral(), density.sample(3, rng=0),
+    hs.fit_density(x, **few).marginal(0).mean(far), hs.fit_intensity(t**4, (0, 1), **few),
+    hs.fit_signal(t, np.sin(6 * t) + x[:, 0] / 10, **few), hs.wasserstein(posterior, 0 * prior.sd),
+    hs.sklearn.BayesianDensity(draws=40, random_state=0).fit(x[:, :1]).score_samples(far[:, None]),
+    hs.kernels.Transform(hs.WaveletScale(32, 10), 3).synthesize(np.ones(32)), np.geterr() == before,
+)
+"""
+    assert python(script.replace('all="%s"', "")) == python(script % "raise")
+
+
+def test_shielded_functions_still_pickle_and_warn_at_their_caller():
+    assert pickle.loads(pickle.dumps(hs.fit_density)) is hs.fit_density
+    with pytest.warns(UserWarning, match="NaN") as caught:
+        hs.fit_intensity(np.linspace(0.1, 0.9, 30), (0, 1), draws=40, rng=0).intensity.mean(5.0)
+    assert caught[0].filename == __file__
+
+
+def test_no_array_is_asked_for_by_flag_strings():
+    """NumPy 2.6 deprecates them."""
+    package = Path(hs.__file__).parent
+    assert not [path for path in package.rglob("*.py") if "np.require(" in path.read_text()]
+
+
+@pytest.mark.parametrize(
+    ("module", "method", "extra"),
+    [("arviz_base", "to_arviz", "arviz"), ("matplotlib.pyplot", "plot", "plot")],
+)
+def test_a_missing_extra_is_named(fit, module, method, extra, monkeypatch):
+    monkeypatch.setitem(sys.modules, module, None)
+    with pytest.raises(ImportError, match=rf"pip install 'hscale\[{extra}\]'"):
+        getattr(fit, method)()
+
+
+def test_arviz_counts_the_divergences_that_the_fit_reports(monkeypatch):
+    monkeypatch.setattr(sampler, "DIVERGENCE", 0.0)  # which about half of all trajectories exceed
+    with pytest.warns(UserWarning, match="diverged"):
+        fit = hs.fit_intensity(np.linspace(0.1, 0.9, 30) ** 2, (0, 1), draws=103, rng=0)
+    assert fit.to_arviz().sample_stats["diverging"].sum() == fit.diagnostics.divergences > 20

@@ -63,7 +63,11 @@ def entry(item):
 def reference():
     rest = [item for name in hs.__all__ if (item := getattr(hs, name)) not in FITS]
     layers = ("hscale.scales", "hscale.priors", "hscale.theory.models", "hscale.inference")
-    papers = [item for item in rest if item.__module__.startswith(layers) or item is hs.Posterior]
+    papers = [
+        item
+        for item in rest
+        if inspect.unwrap(item).__module__.startswith(layers) or item is hs.Posterior
+    ]
     groups = {
         "Fits": [*FITS, hs.sklearn.BayesianDensity],
         "Scales, priors, models and sampling": papers,
