@@ -40,9 +40,9 @@ cdef int call_python(
         check_shape("log_likelihood's gradient", slopes.leading, likelihood.shape)
         memcpy(gradient, slopes.data, likelihood.size * sizeof(double))
     except BaseException as error:
+        # To return from here would crash if memory is too short even for a traceback.
         likelihood.error = error
-        return 1
-    return 0
+    return likelihood.error is not None
 
 
 cdef class Target:

@@ -140,12 +140,13 @@ cdef Status plan_create(
         "basis must be COSINE, FOURIER, WAVELET or PERIODIC_WAVELET",
     ):
         return BAD_ARGUMENT
+    cdef Status status = OK
     with gil:
         try:
             plan[0] = <Plan*>retain(new_plan(basis, d, shape, moments, oversampling))
         except BaseException as error:
-            return status_of(error)
-    return OK
+            status = status_of(error)
+    return status
 
 
 cdef void plan_destroy(Plan* plan) noexcept nogil:
@@ -245,12 +246,13 @@ cdef Status wavelet_create(
     wavelet[0] = NULL
     if bad_shape(d, shape):
         return BAD_ARGUMENT
+    cdef Status status = OK
     with gil:
         try:
             wavelet[0] = <Wavelet*>retain(new_wavelet(d, shape, moments, periodic))
         except BaseException as error:
-            return status_of(error)
-    return OK
+            status = status_of(error)
+    return status
 
 
 cdef void wavelet_destroy(Wavelet* wavelet) noexcept nogil:
@@ -294,6 +296,7 @@ cdef Status open_chain(
         or dense and missing(covariance, "a dense covariance")
     ):
         return BAD_ARGUMENT
+    cdef Status status = OK
     with gil:
         try:
             spread = borrowed(covariance, size * size if dense else size)
@@ -304,8 +307,8 @@ cdef Status open_chain(
             chain._tuned()
             handle[0] = <Chain*>retain(chain._started().state)
         except BaseException as error:
-            return status_of(error)
-    return OK
+            status = status_of(error)
+    return status
 
 
 cdef Status chain_find(

@@ -1,5 +1,6 @@
 """A density estimator for scikit-learn, which has to be installed."""
 
+import numbers
 from typing import Any, Self
 
 import numpy as np
@@ -63,7 +64,7 @@ class BayesianDensity(DensityMixin, BaseEstimator):
         """Fit X, of shape (n_samples, n_features). Only the ratios of `sample_weight` matter."""
         self.__dict__.pop("fit_", None)  # a failure must not leave the last fit with new features
         points = validate_data(self, X, ensure_min_samples=2)
-        if sample_weight is not None and np.ndim(sample_weight) == 0:
+        if isinstance(sample_weight, numbers.Real):
             sample_weight = np.full(len(points), checks.positive("sample_weight", sample_weight))
         if points.shape[1] > 3:
             raise ValueError(

@@ -1,6 +1,7 @@
 """A chain with no settings: it finds its mode and curvature, and tunes its steps."""
 
 import _thread
+import signal
 
 import numpy as np
 import pytest
@@ -129,8 +130,11 @@ def test_a_wrong_gradient_is_reported():
     ("fault", "error"),
     [(lambda: 1 / 0, ZeroDivisionError), (_thread.interrupt_main, KeyboardInterrupt)],
 )
-def test_a_failing_callback_stops_the_step_at_once(fault, error, angle):
+def test_a_failing_callback_stops_the_step_at_once(fault, error, angle, request):
     calls = []
+    # A job in the background starts with Ctrl-C ignored.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, handler))
 
     def log_likelihood(c):
         calls.append(c)
