@@ -161,6 +161,7 @@ class WaveletScale(Scale):
 
     @cached_property
     def eigenvalues(self) -> Array:
+        """λ_k, of the scale's shape."""
         if self.d == 1:
             return frozen(np.arange(1.0, self.size + 1))
         whole = np.round(self._frequency_squared() / np.pi**2)
