@@ -3,9 +3,9 @@
 arguments <- commandArgs(trailingOnly = TRUE)
 invisible(suppressWarnings(suppressMessages(require(mgcv))))
 
-answer <- function(file, peer, compute) {
+answer <- function(file, peer, compute, package = sub("[0-9]+$", "", peer)) {
   out <- paste(file, peer, sep = ".")
-  if (!file.exists(out) && requireNamespace(sub("[0-9]+$", "", peer), quietly = TRUE)) {
+  if (!file.exists(out) && requireNamespace(package, quietly = TRUE)) {
     capture.output(values <- suppressWarnings(tryCatch(compute(), error = function(e) NaN)))
     writeLines(sprintf("%.17g", values), out)
   }
@@ -69,6 +69,60 @@ signal_job <- function(file, v) {
       c(slope(f, data$t, 1e-4), slope(function(at) slope(f, at, 1e-3), data$t, 1e-3))
     })
   }
+}
+
+# Translation-invariant empirical-Bayes shrinkage, with a prior learned for each level.
+shrunk_wavelets <- function(y, number, family) {
+  transform <- wavethresh::wd(y, number, family, type = "station")
+  levels <- wavethresh::nlevelsWT(transform)
+  noise <- mad(wavethresh::accessD(wavethresh::wd(y, 8, "DaubLeAsymm"), levels - 1))
+  for (level in seq_len(levels) - 1) {
+    shrunk <- ashr::ash(wavethresh::accessD(transform, level), noise, mixcompdist = "normal")
+    transform <- wavethresh::putD(transform, level, ashr::get_pm(shrunk))
+  }
+  wavethresh::AvBasis(wavethresh::convert(transform))
+}
+
+# In: evenly spaced samples, as many as a power of two. Out: the signal.
+rough_job <- function(file, y) {
+  data <- data.frame(t = seq_along(y), y = y)
+  answer(file, "mgcv", function() fitted(bam(y ~ s(t, bs = "ad", k = 120, m = 8), data = data)))
+  # Reflection spares the periodic transform a jump between the ends.
+  both <- c(y, rev(y))
+  answer(file, "haar", function() shrunk_wavelets(both, 1, "DaubExPhase")[seq_along(y)], "ashr")
+  answer(file, "symlet", function() shrunk_wavelets(both, 8, "DaubLeAsymm")[seq_along(y)], "ashr")
+}
+
+# In: t, then y. Out: the least seconds for an adaptive spline with standard errors at 512 points.
+adaptive_job <- function(file, v) {
+  data <- data.frame(matrix(v, ncol = 2, dimnames = list(NULL, c("t", "y"))))
+  at <- data.frame(t = seq(min(data$t), max(data$t), length.out = 512))
+  for (k in c(40, 120)) {
+    answer(file, paste0("mgcv", k), function() {
+      once <- function() {
+        predict(gam(y ~ s(t, bs = "ad", k = k), data = data, method = "REML"), at, se.fit = TRUE)
+      }
+      min(replicate(3, system.time(once())[["elapsed"]]))
+    })
+  }
+}
+
+# In: n, n t and n y to fit, then t to predict at. Out: the predictive means, then the sds.
+prediction_job <- function(file, v) {
+  n <- v[1]
+  data <- data.frame(t = v[1 + seq_len(n)], y = v[1 + n + seq_len(n)])
+  at <- data.frame(t = v[-seq_len(1 + 2 * n)])
+  k <- min(40, length(unique(data$t)) %/% 2)
+  answer(file, "gam", function() {
+    fit <- gam(y ~ s(t, k = k), data = data, method = "REML")
+    p <- predict(fit, at, se.fit = TRUE)
+    c(p$fit, sqrt(p$se.fit^2 + fit$sig2))
+  }, "mgcv")
+  answer(file, "gaulss", function() {
+    fit <- gam(list(y ~ s(t, k = k), ~ s(t, k = min(k, 10))), data = data, family = gaulss())
+    p <- predict(fit, at, type = "response", se.fit = TRUE)
+    c(p$fit[, 1], sqrt(p$se.fit[, 1]^2 + p$fit[, 2]^-2))
+  }, "mgcv")
 }
 
 # In: width, height, n, n x and n y to fit, then x and y to predict. Out: the intensity at the

@@ -9,6 +9,8 @@ from pathlib import Path
 import numpy as np
 
 HERE = Path(__file__).parent
+_PACKAGES = {"gam": ["mgcv"], "gaulss": ["mgcv"]}
+_PACKAGES |= dict.fromkeys(("haar", "symlet"), ("wavethresh", "ashr"))
 
 
 @cache
@@ -25,7 +27,7 @@ def r_has(package):
 
 def ask(job, inputs, peers, folder=HERE.parent / "build/peers"):
     """For each peer that is installed, its answer to each array of inputs."""
-    peers = [peer for peer in peers if r_has(peer.rstrip("0123456789"))]
+    peers = [p for p in peers if all(map(r_has, _PACKAGES.get(p, [p.rstrip("0123456789")])))]
     if not peers:
         return {}
     folder.mkdir(parents=True, exist_ok=True)

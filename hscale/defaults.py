@@ -61,6 +61,64 @@ POLYNOMIAL_DEGREE = 6  # up to which polynomials compete with the series in one 
 SIGNAL_MARGIN = 0.1  # of the data's range, at most, over which a fit still answers
 RESPONSE_LEVEL_SD = 10.0  # on a link's scale, which the samples' scatter says nothing about
 RESPONSE_NODES = (4096, 256, 48)  # on each axis: four for each function that chains can afford
+DISPERSION = (0.01, 3.0)  # of counts: vague, from far below what any data show to several
+NOISELESS = 1e-4  # noise below this is as likely the basis' own error, so its form is not studied
+PLAIN_FUNCTIONS = 1200  # in one dimension, beyond which detail is first suspected to be noise
+
+# Their designs
+STRAY_SHARE, STRAY_GAP = 0.05, 20  # at most this share of times, beyond so many ranges of the rest
+UNEVEN = 0.15  # rise in the mean log gap that is worth a warp; a random design gains under 0.1
+MOST_BENDS = 3  # of such a warp, each for one cluster of samples
+LEAST_LEVELS = 5  # visited one by one, from which a staircase is taken for rounding
+LEAST_READINGS = 25  # each held for a while, from which a staircase is taken for a slow sensor
+
+# Their noise. Each log odds is against independent normal noise of one size.
+UNDERSTATED_LOG_ODDS = -5.0  # that a noise which the user gave is too small
+STUDENT_LOG_ODDS, OUTLIER_LOG_ODDS, SPREAD_LOG_ODDS, CORRELATED_LOG_ODDS = -3.0, -4.0, -1.0, -1.0
+STUDENT_DEGREES = (3.0, 4.5, 8.0)  # heavier tails count as outliers, and lighter ones matter little
+OUTLIER_BREADTH, LEAST_BREADTH = 10.0, 3.0  # outliers' scale over the noise's: at first, and least
+MOST_OUTLIERS = 0.2  # a larger share is part of the noise
+SUSPICIOUS_Z = 2.5  # of a screening test, from which a richer model is worth fitting
+SPREAD_FUNCTIONS = (96, 400, 600)  # for the log of the noise's size, which samples say little about
+REWEIGHTINGS, SETTLED = 5, 0.02  # rounds at most, and the mean change in weights that ends them
+STEEPEST_NOISE = 12  # fall in power over an octave; 4 for autoregressions, 8 for moving averages
+
+# Fine-scale noise. Its alpha is near an autoregression's, 0.5, and below that of most answers.
+FINE_NOISE = SeriesLaw((0.3, 2.0), (0.006, 1.2), (0.25, 0.8), 0.3, most_amplitude=(10, 10, 10))
+FINE_NOISE_SMOOTHEST = 1.7  # above that floor, which moving averages come near
+# Slower variation is the answer's. The limit is 8 spacings of the data, within these shares.
+FINE_NOISE_STEPS, FINE_NOISE_LONGEST = 8, (0.03, 0.1)
+FINE_NOISE_FUNCTIONS = (900, 26, 8)  # across the data on each axis: what a dense factor affords
+
+# Cycles
+CYCLE_AMPLITUDE = (0.4, 1.5)  # of the first harmonic's coefficients
+CYCLE_DECAY = (2.5, 0.8)  # the power of h by which harmonics fade: 1 for a sawtooth
+CYCLE_DRIFT = (0.03, 2.0)  # relative to the steady shape: most cycles keep theirs, and some do not
+CYCLE_LOG_ODDS = -2.0  # of one that was not asked for, whose frequency is uniform in its log
+LEAST_REPEATS = 2.5  # fewer are a trend
+CYCLE_SURPRISE = 4.0  # nats beyond the highest line that noise would give
+CYCLE_SHARE = 0.4  # of the variance, which marks a cycle too slow to have neighbours
+HARMONIC_PROMINENCE = 7.0  # over its neighbours, which noise reaches about once in a hundred
+MOST_CYCLES, MOST_HARMONICS, MOST_CYCLE_FUNCTIONS = 4, 48, 240  # each costs a sum over the rows
+
+# Local features
+FEATURE_ODDS = 0.7  # the prior ratio for one more
+# A Pólya urn's first weights, so that a signal's features tend to be of one kind.
+FEATURE_KINDS = {
+    **{"jump": 0.8, "kink": 0.5, "ramp": 0.2, "decay": 0.2},
+    **{"bump": 0.5, "cusp": 0.3, "burst": 0.3, "spike": 0.2},
+}
+# The sd of a height, or of a change of slope across the range: its median, and the logistic scale
+# of its log.
+FEATURE_SIZE, KINK_SIZE = (1.2, 0.6), (15.0, 0.8)
+WIDEST_FEATURE = 0.08  # of the range; the series does better beyond
+MOST_FEATURES = 96  # each proposal costs the square of their number
+FEATURE_CELLS = 4096  # into which more samples are pooled, when features are placed
+JUMP_PROMINENCE = 7.5  # times the median change between cells, which is 5 sds of their noise
+FEATURE_SUSPICION = 0.5  # log odds of one feature, from which they are worth a search
+SURE_FEATURES = 6.0  # nats of evidence for each, beyond which they are not correlated noise
+FEATURE_ROUNDS, FEATURE_STEPS = 6, 250  # of that search, and its proposals for each feature
+FEATURE_THINNING = 2  # proposals for each feature between draws
 
 # ---- The search over models
 

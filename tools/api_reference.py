@@ -7,6 +7,7 @@ from pathlib import Path
 
 import hscale as hs
 from hscale.functions.crossings import Root
+from hscale.functions.features import Feature
 from hscale.functions.peaks import Mode
 from hscale.inference.diagnostics import Diagnostics
 from hscale.results.density import Region
@@ -15,7 +16,7 @@ from hscale.results.intensity import Residuals
 FITS = [
     *(hs.fit_density, hs.DensityFit, Mode, Region),
     *(hs.fit_intensity, hs.Raster, hs.IntensityFit, Residuals),
-    *(hs.fit_signal, hs.SignalFit, hs.RandomFunction, Root, Diagnostics, hs.load),
+    *(hs.fit_signal, hs.SignalFit, hs.RandomFunction, Feature, Root, Diagnostics, hs.load),
     *(hs.Term, hs.Curves, hs.Hyperparameter, hs.Response),
 ]
 # Public to the other layers, but not to users.

@@ -13,9 +13,9 @@ from hscale.data.tables import Table
 
 
 def read_samples(
-    t: Any, y: Any, noise: Any, counts: Any, weights: Any, time_unit: str
+    t: Any, y: Any, noise: Any, counts: Any, weights: Any, time_unit: str, **sizes: Any
 ) -> tuple[Table, str]:
-    """The table, which has the column "noise" only if that is an array, and the signal's name."""
+    """The table and the signal's name. `noise` and the `sizes` are columns if they are arrays."""
     if y is None:
         raise TypeError("y is missing: give the samples")
     if noise is not None and weights is not None:
@@ -28,6 +28,7 @@ def read_samples(
         for argument, values in (("y", y), ("noise", noise))
     )
     extras = {"y": y, "counts": counts, "weights": weights}
+    extras |= {name: values for name, values in sizes.items() if np.ndim(values)}
     extras["noise"] = noise if noise is not None and np.ndim(noise) else None
     if not is_dask(t) and np.ndim(y) > 1 and np.shape(y)[1:] != (1,):
         t, extras = _flatten_grid(t, {k: v for k, v in extras.items() if v is not None})

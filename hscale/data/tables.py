@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -88,6 +88,23 @@ class PointTable(Table):
     def _tally(self, summarise: Callable[[Chunk], Summary]) -> Tally[Summary]:
         plain = tuple(Column(column.name) for column in self.columns)
         return summarise_block(self.argument, plain, summarise, self._data, self._extras)
+
+
+class MappedTable(Table):
+    """Another table, each of whose chunks goes through a function first."""
+
+    def __init__(self, table: Table, change: Callable[[Chunk], Chunk]) -> None:
+        self.argument, self.columns = table.argument, table.columns
+        self._table, self._change = table, change
+
+    def _tally(self, summarise: Callable[[Chunk], Summary]) -> Tally[Summary]:
+        return self._table._tally(partial(_after, self._change, summarise))
+
+
+def _after(
+    change: Callable[[Chunk], Chunk], summarise: Callable[[Chunk], Any], chunk: Chunk
+) -> Any:
+    return summarise(change(chunk))
 
 
 def summarise_block(

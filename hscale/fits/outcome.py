@@ -19,18 +19,22 @@ from hscale.inference.search import Estimate
 class Outcome:
     """The estimates that got draws, best first, with each one's coefficients as columns.
 
-    Terms that belong to the noise have been taken out of them. `order` is how users see the draws.
+    Terms that belong to the noise have been taken out of them, and are in `noise` if any model has
+    such terms. `order` is how users see the draws.
     """
 
     estimates: list[Estimate]
     coefficients: list[Array]
     order: Array
     report: Report
+    noise: list[Array] | None = None
 
     @classmethod
     def of(cls, estimates: list[Estimate], pool: Pool, options: Options, unit: float) -> "Outcome":
         """Keep as many of the pool's draws as were asked for."""
         stores, total = pool.coefficients, len(pool.stretches)
+        noisy = any(term.noise for e in estimates for term in e.laplace.model.predictor.terms)
+        noise = [np.zeros_like(store) for store in stores] if noisy else []
         for node in pool.nodes:
             model, columns = node.laplace.model, node.columns.ravel()
             if any(term.noise for term in model.predictor.terms):
@@ -38,15 +42,18 @@ class Outcome:
                 stretches = pool.stretches[pool.columns(node).ravel()]
                 answer = model.predictor.without_noise(c / stretches, values, options.rng)
                 stores[node.index][:, columns] = answer * stretches
+                noise[node.index][:, columns] = c - answer * stretches
         order = pool.order.T.ravel()[: options.draws]
         report = _report(estimates, pool, order, unit, options.series.alpha)
         if len(order) < total:  # chains are of equal length, so a few draws are left over
             kept = np.isin(np.arange(total), order)
             masks = np.split(kept, np.cumsum([store.shape[1] for store in stores[:-1]], dtype=int))
             stores = [store.compress(mask, 1) for store, mask in zip(stores, masks, strict=True)]
+            noise = [store.compress(mask, 1) for store, mask in zip(noise, masks, strict=False)]
             order = np.cumsum(kept)[order] - 1
         used = [i for i, store in enumerate(stores) if store.size]
-        return cls([estimates[i] for i in used], [stores[i] for i in used], order, report)
+        rest = [noise[i] for i in used] if noisy else None
+        return cls([estimates[i] for i in used], [stores[i] for i in used], order, report, rest)
 
     def field(self, frame: Frame, shifts: Sequence[Array | float], unit: float = 1.0) -> Field:
         """unit · θ + each model's shift, as a function of users' coordinates."""

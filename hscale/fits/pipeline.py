@@ -15,27 +15,47 @@ from hscale.inference.conjugate import Conjugate
 from hscale.inference.diagnostics import troubles
 from hscale.inference.ensemble import chain_pool
 from hscale.inference.nodes import Pool, independent_pool
-from hscale.inference.search import Estimate, learn
+from hscale.inference.search import Estimate, Tick, learn
 from hscale.runtime import Mapper, progress_bar, thread_count, thread_map
 
 
-def run(candidates: Sequence[Candidate], options: Options, unit: float = 1.0) -> Outcome:
-    """Choose among the candidates, and draw from those that remain.
+class Strategy:
+    """How a fit chooses among its candidates and draws from them.
 
-    θ is measured in the `unit`, as far as users are concerned.
+    Attributes
+    ----------
+    unit : float
+        In which θ is measured, as far as users are concerned.
     """
+
+    unit = 1.0
+
+    def search(self, candidates: Sequence[Candidate], tick: Tick) -> list[Estimate]:
+        """The estimates that the data favour, best first."""
+        return learn(candidates, tick)
+
+    def draw(self, estimates: list[Estimate], options: Options, each: Mapper, bar: Any) -> Pool:
+        """Draws from them."""
+        return _checked_pool(estimates, options, each, bar)
+
+
+def run(
+    candidates: Sequence[Candidate], options: Options, strategy: Strategy | None = None
+) -> Outcome:
+    """Choose among the candidates, and draw from those that remain."""
+    strategy = strategy or Strategy()
     threads = thread_count(options.threads)
     with thread_map(threads) as each, progress_bar(options.progress, "learning") as bar:
-        estimates = learn(candidates, lambda: bar.update(0))
+        estimates = strategy.search(candidates, lambda: bar.update(0))
         size = max(len(estimate.laplace.mode.u) for estimate in estimates)
         checks.check_memory(
             size * options.draws, f"draws={options.draws} of {size} coefficients", "ask for fewer"
         )
         bar.set_description("sampling", refresh=False)
-        pool = _checked_pool(estimates, options, each, bar)
+        pool = strategy.draw(estimates, options, each, bar)
     for trouble in troubles(pool.diagnostics.rhat, pool.diagnostics.divergences, pool.transitions):
         warnings.warn(trouble, stacklevel=4)
-    return Outcome.of(estimates, pool, options, unit)
+    return Outcome.of(estimates, pool, options, strategy.unit)
 
 
 def _checked_pool(estimates: list[Estimate], options: Options, each: Mapper, bar: Any) -> Pool:

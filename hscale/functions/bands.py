@@ -22,6 +22,12 @@ def standard_deviation(values: Array) -> Array:
     return scale * np.sqrt(np.vecdot(values, values) / values.shape[1])[:, None]
 
 
+def logistic(theta: Array) -> Array:
+    """The probability that has these log odds."""
+    with np.errstate(invalid="ignore"):  # NaN stands for a point beyond the domain
+        return np.exp(-np.logaddexp(0, -theta))
+
+
 def quantiles(values: Array, levels: ArrayLike, exponential: bool = False) -> Array:
     """The values that one more draw stays below with these probabilities, along the last axis.
 

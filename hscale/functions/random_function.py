@@ -133,6 +133,10 @@ class RandomFunction(Operators):
         """
         level = checks.probability("level", level)
         logarithm = None if np.any(self.orders) else self.source.logarithm
+        if (log_odds := self.source.log_odds) is not None and not np.any(self.orders):
+            # On that scale a band cannot leave [0, 1].
+            lower, upper = replace(self, source=log_odds).band(x, level, simultaneous)
+            return bands.logistic(lower), bands.logistic(upper)
         if not simultaneous:
             # The logarithms are in the same order, which saves nearly every exponential.
             summary = partial(bands.pointwise, level=level, exponential=logarithm is not None)

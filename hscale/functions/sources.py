@@ -79,6 +79,11 @@ class Source(ABC):
         return None
 
     @property
+    def log_odds(self) -> "Source | None":
+        """Those of the function, if it is a probability."""
+        return None
+
+    @property
     def output(self) -> Column:
         """What the `values` stand for: dates, if they are the quantiles of dates."""
         return Column("")

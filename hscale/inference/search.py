@@ -153,7 +153,7 @@ def _cut(candidate: Candidate, leader: Estimate | None) -> float:
     return leader.log_evidence - defaults.CONTENDER
 
 
-def _pursued(candidate: Candidate, leader: Estimate | None, tick: Tick) -> Estimate | None:
+def pursued(candidate: Candidate, leader: Estimate | None, tick: Tick) -> Estimate | None:
     """The candidate refined until it passes its checks, unless it falls behind a `leader`."""
     estimate = Estimate.of(candidate, tick, hopeless=_cut(candidate, leader))
     while (successor := estimate.successor) is not None:
@@ -164,7 +164,7 @@ def _pursued(candidate: Candidate, leader: Estimate | None, tick: Tick) -> Estim
     return estimate
 
 
-def _with_missed_waves(best: Estimate, tick: Tick) -> Estimate:
+def with_missed_waves(best: Estimate, tick: Tick) -> Estimate:
     """Learn again from any faster wave that was taken for noise."""
     for _ in range(defaults.MOST_WAVES):
         candidate, laplace = best.candidate, best.laplace
@@ -172,7 +172,7 @@ def _with_missed_waves(best: Estimate, tick: Tick) -> Estimate:
             break
         top = candidate.matern.tops * np.maximum(index / np.array(candidate.sizes), 1 / 4)
         start = replace(candidate.reaching(top, laplace), generation=0, fineness=1, coarser=None)
-        other = _pursued(start, None, tick)
+        other = pursued(start, None, tick)
         if other is None or other.log_evidence < best.log_evidence + 1:
             break
         best = other
@@ -186,10 +186,10 @@ def learn(candidates: Sequence[Candidate], tick: Tick) -> list[Estimate]:
         leader = max(found, key=lambda other: other.log_evidence, default=None)
         if leader and candidate.outclassed(leader) and not candidate.misses_detail(leader):
             continue
-        if estimate := _pursued(candidate, leader, tick):
+        if estimate := pursued(candidate, leader, tick):
             found.append(estimate)
     if with_series := [estimate for estimate in found if estimate.laplace.model.predictor.series]:
         best = max(with_series, key=lambda estimate: estimate.log_evidence)
-        found[found.index(best)] = _with_missed_waves(best, tick)
+        found[found.index(best)] = with_missed_waves(best, tick)
     found.sort(key=lambda estimate: -estimate.log_evidence)
     return [e for e in found if e.log_evidence > found[0].log_evidence - defaults.CONTENDER]

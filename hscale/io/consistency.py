@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from hscale._core.atoms import Kind
 from hscale.checks import Array
 from hscale.data.columns import TIME_UNITS, Column
 from hscale.data.dates import zone_name
@@ -131,6 +132,25 @@ def _intensity(fit: Any) -> None:
     require(box and inside, "the window does not lie in the basis' box")
 
 
+def _law(law: Any) -> None:
+    require(law.degrees > 2 and 0 <= law.outliers < 1 and law.breadth > 0, "the law is impossible")
+
+
+def _atoms(atoms: Any) -> None:
+    known = np.isin(atoms.shapes[:, 0], list(Kind)).all()
+    require(known and (atoms.shapes[:, 2] > 0).all(), "a feature's kind or width is impossible")
+
+
+def _signal(fit: Any) -> None:
+    parts, model, field = fit.components, fit.noise_model, fit.field
+    require(fit.family in ("gaussian", "binomial", "poisson", "angle", "other"), "unknown family")
+    require(len(parts.cyclic) == len(field.effects), "the cycles and the effects disagree")
+    owned = ((parts.atoms.owners >= 0) & (parts.atoms.owners < len(field.order))).all()
+    require(owned and (field.frame.d == 1 or not len(parts.atoms)), "a feature is of no draw")
+    require(parts.cyclic.any() == bool(len(parts.periods)), "the cycles and periods disagree")
+    require(((model.shared >= 0) & (model.shared <= 1)).all(), "a share is not from 0 to 1")
+
+
 _RULES: dict[str, tuple[Callable[[Any], object], ...]] = {
     "cosine": (_basis,),
     "fourier": (_basis,),
@@ -147,5 +167,7 @@ _RULES: dict[str, tuple[Callable[[Any], object], ...]] = {
     "function": (_field,),
     "density": (_fit, _density),
     "intensity": (_fit, _intensity),
-    "signal": (_fit,),
+    "law": (_law,),
+    "atoms": (_atoms,),
+    "signal": (_fit, _signal),
 }

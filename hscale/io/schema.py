@@ -18,7 +18,9 @@ from typing import Any
 
 from hscale.data.columns import Column
 from hscale.functions.fields import Field
+from hscale.functions.noise import NoiseModel
 from hscale.functions.parts import Part
+from hscale.functions.signals import Components
 from hscale.functions.sources import View
 from hscale.geometry.formulas import Formula, Step
 from hscale.geometry.frames import Frame
@@ -28,10 +30,12 @@ from hscale.geometry.windows import Window
 from hscale.inference.diagnostics import Diagnostics
 from hscale.inference.report import Report
 from hscale.io import version1
+from hscale.likelihoods.tails import NoiseLaw
 from hscale.priors.matern import PriorSettings
 from hscale.scales.cosine import CosineBasis
 from hscale.scales.fourier import FourierBasis
 from hscale.scales.wavelet import WaveletBasis
+from hscale.terms.atoms import Atoms
 from hscale.terms.axes import Axis, StoredAxis
 from hscale.terms.protocol import Curves
 
@@ -42,7 +46,8 @@ _FIT = "function=field view report count threads progress missing"
 FITS = {
     "density": f"{_FIT} panels:*,d,* effective_count histogram:2,*",
     "intensity": f"{_FIT} region replicates intercept:draws totals:draws",
-    "signal": f"{_FIT} name noise:draws",
+    "signal": f"{_FIT} name noise:draws family noise_model components effective_count strays "
+    "understated",
 }
 RECORDS: dict[str, tuple[type, str]] = {
     "report": (
@@ -67,6 +72,10 @@ RECORDS: dict[str, tuple[type, str]] = {
     "step": (Step, "operation of value:..."),
     "curves": (Curves, "formula axis"),
     "raster": (Layer, "name values:... centres:d,* levels smooth"),
+    "noise": (NoiseModel, "law spread wander shared:draws"),
+    "law": (NoiseLaw, "degrees::extended outliers breadth"),
+    "components": (Components, "atoms cyclic:*:bool periods:*,draws"),
+    "atoms": (Atoms, "shapes:n,5 heights:n owners:n:int"),
     "view": (View, "columns:d window equal_aspect detail:*"),
     "window": (Window, "low:d high:d rings:*,*,2"),
     "region": (StudyRegion, "window effort exposure covariates"),

@@ -1,5 +1,6 @@
 """From format 1, which named the classes that chose a fit's functions, to format 2."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -51,11 +52,29 @@ def migrated(node: Any) -> Any:
             fields["effects"] = np.zeros((0, len(fields["order"])))
     elif kind == "Column":
         fields |= {"zone": None, "origin": 0, "tick": "us", "numbered": False}
-    elif kind == "SignalFit" and np.ptp(fields["noise"]):
-        fields["report"]["hyperparameters"]["noise"] = fields["noise"]
+    elif kind == "SignalFit":
+        fields |= _plain_signal(fields)
+        if np.ptp(fields["noise"]):
+            fields["report"]["hyperparameters"]["noise"] = fields["noise"]
     if kind.endswith("Fit"):
         fields["missing"] = 0
     return ({"@kind": _KINDS[kind]} if kind in _KINDS else {}) | fields
+
+
+def _plain_signal(fields: dict[str, Any]) -> dict[str, Any]:
+    """What every signal was: a series in independent normal noise of one size."""
+    draws, effects = len(fields["noise"]), len(fields["function"]["effects"])
+    law = {"degrees": math.inf, "outliers": 0.0, "breadth": 10.0}
+    atoms = {"shapes": np.empty((0, 5)), "heights": np.empty(0), "owners": np.empty(0, np.int64)}
+    cycles = {"cyclic": np.zeros(effects, bool), "periods": np.empty((0, draws))}
+    return {
+        "family": "gaussian",
+        "noise_model": {"law": law, "spread": None, "wander": None, "shared": np.zeros(draws)},
+        "components": {"atoms": atoms, **cycles},
+        "effective_count": fields["count"],
+        "strays": 0,
+        "understated": False,
+    }
 
 
 def _fields(node: dict[str, Any]) -> dict[str, Any]:

@@ -63,10 +63,12 @@ class DenseGram:
         return self._matrix[head][:, head]
 
 
-def harmonic_gram(bases: Sequence[HarmonicBasis], doubled_sums: Array) -> HarmonicGram | DenseGram:
-    """Whichever form is quicker."""
+def harmonic_gram(
+    bases: Sequence[HarmonicBasis], doubled_sums: Array, often: bool = True
+) -> HarmonicGram | DenseGram:
+    """Whichever form is quicker, for one that is used often or just once."""
     gram, size = HarmonicGram(bases, doubled_sums), math.prod(basis.size for basis in bases)
-    return DenseGram(gram.block(np.arange(size))) if size <= _TABULATED else gram
+    return DenseGram(gram.block(np.arange(size))) if often and size <= _TABULATED else gram
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -87,7 +89,7 @@ class GaussianLikelihood(Likelihood):
     rate: float  # the weight per unit of the basis' volume, where the data are
     noise: float = 1.0
     hyperparameters: tuple[Hyperparameter, ...] = ()
-    name: str = "θ in independent Gaussian noise"
+    name: str = "θ in Gaussian noise"
 
     def given(self, values: Array) -> Self:
         return replace(self, noise=values[0]) if len(values) else self

@@ -44,10 +44,12 @@ class Response(ABC):
 
 
 class ResponseLikelihood(NodalLikelihood):
-    """Σ response.evaluate(θ, sums) over those nodes that have rows."""
+    """Σ response.evaluate(centre + θ, sums) over those nodes that have rows."""
 
-    def __init__(self, response: Response, quadrature: Quadrature, sums: Array) -> None:
-        self.response, self.quadrature = response, quadrature
+    def __init__(
+        self, response: Response, quadrature: Quadrature, sums: Array, centre: float = 0.0
+    ) -> None:
+        self.response, self.quadrature, self._centre = response, quadrature, centre
         self.name, self.hyperparameters = response.name, response.hyperparameters
         flat = sums.reshape(len(sums), -1)
         self.occupied = np.flatnonzero(flat.any(axis=0))
@@ -63,7 +65,7 @@ class ResponseLikelihood(NodalLikelihood):
     def at(self, theta: Array) -> tuple[Array, Array, Array]:
         """`response.evaluate`, for θ at the occupied nodes."""
         with np.errstate(all="ignore"):  # a trial step may overflow, and is then refused
-            return self.response.evaluate(theta, self._sums, self._values)
+            return self.response.evaluate(self._centre + theta, self._sums, self._values)
 
     def on_grid(self, values: Array) -> Array:
         """Values at the occupied nodes, and 0 at the others."""

@@ -76,7 +76,7 @@ def test_noise_has_the_classical_interval_about_a_line(rng):
 def test_hyperparameters_are_in_users_units(rng):
     t = np.linspace(0, 60, 1000)
     y = np.sin(t) + rng.normal(0, 0.1, 1000)
-    small, large = (hs.fit_signal(t, k * y, rng=0).hyperparameters for k in (1, 1000))
+    small, large = (hs.fit_signal(t, k * y, period=[], rng=0).hyperparameters for k in (1, 1000))
     assert list(small) == ["amplitude", "length", "alpha", "noise"]
     for name, factor in zip(small, (1000, 1, 1, 1000), strict=True):
         np.testing.assert_allclose(large[name], factor * small[name], rtol=1e-4)

@@ -166,7 +166,8 @@ def test_jets_match_closed_forms():
 @pytest.mark.parametrize("basis", ["cosine", "fourier", "wavelet"])
 def test_a_long_series_at_many_points_agrees_with_its_table_at_a_few(basis, rng):
     t = np.linspace(0, 1, 3000)
-    fit = hs.fit_signal(t, np.sin(500 * t) + rng.normal(0, 0.1, 3000), basis=basis, draws=8, rng=0)
+    y = np.sin(500 * t) + rng.normal(0, 0.1, 3000)
+    fit = hs.fit_signal(t, y, period=[], correlated=False, basis=basis, draws=8, rng=0)
     assert fit.prior.scale.size > 256
     x = rng.random(200)
     for f in (fit.signal, fit.signal.derivative(2)):

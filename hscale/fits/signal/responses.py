@@ -11,6 +11,7 @@ from hscale.data.tables import Chunk
 from hscale.fits.signal.data import SignalData, observed
 from hscale.geometry.frames import Frame
 from hscale.inference.candidates import most_for_points
+from hscale.likelihoods.counts import Counted
 from hscale.likelihoods.responses import Response, ResponseLikelihood
 from hscale.quadrature.builder import PointRule, build_quadrature
 from hscale.terms.axes import Axis
@@ -22,7 +23,8 @@ class ResponseRows:
 
     unit, constant, level_sd = 1.0, 0.0, defaults.RESPONSE_LEVEL_SD
 
-    def __init__(self, data: SignalData, response: Response) -> None:
+    def __init__(self, data: SignalData, response: Response, size: float = 1.0) -> None:
+        """A `Counted` response is out of this `size`, unless the table has one for each row."""
         self.data, self.response, d = data, response, data.frame.d
         self.line, most = 0 * data.line, defaults.RESPONSE_NODES[d - 1]
         self.nodes = [
@@ -31,19 +33,29 @@ class ResponseRows:
         ]
         self.distinct = np.minimum(data.distinct, most / 4)
         self.most_functions, self.farthest_wave = most_for_points(data.n, d), most // 8
-        self._sums = data.table.reduce(partial(_sums, data.frame, self.nodes, response))
+        self._sums = data.table.reduce(partial(_sums, data.frame, self.nodes, response, size))
+        if isinstance(response, Counted):
+            if not (sizes := self._sums[1].sum()):
+                raise ValueError(f"{response.size_name} is 0 in every row")
+            self.line[0] = response.centre(self._sums[0].sum(), sizes)
 
-    def likelihood(self, axes: Sequence[Axis], extras: Extras, limits: Array) -> ResponseLikelihood:
+    def likelihood(
+        self, axes: Sequence[Axis], extras: Extras, limits: Array, often: bool = True
+    ) -> ResponseLikelihood:
         """The likelihood of these functions."""
         rules, frame = [PointRule(y) for y in self.nodes], self.data.frame
         quadrature = build_quadrature(rules, axes, frame=frame, columns=extras.standardised)
-        return ResponseLikelihood(self.response, quadrature, self._sums)
+        return ResponseLikelihood(self.response, quadrature, self._sums, self.line[0])
 
 
-def _sums(frame: Frame, nodes: list[Array], response: Response, chunk: Chunk) -> Array:
+def _sums(frame: Frame, nodes: list[Array], response: Response, size: float, chunk: Chunk) -> Array:
     """One chunk's statistics, as (statistics, *nodes)."""
     points, values, counts, weights = observed(chunk)
-    statistics = checks.finite("family's statistics", response.statistics(values))
+    if isinstance(response, Counted):
+        sizes = chunk.extras.get(response.size_name, np.full(len(chunk.points), size))
+        statistics = response.sized(values, sizes[~np.isnan(chunk.extras["y"])])
+    else:
+        statistics = checks.finite("family's statistics", response.statistics(values))
     if statistics.ndim != 2 or statistics.shape[1] != len(values):
         raise ValueError(
             f"family's statistics must have shape (statistics, {len(values)}), "

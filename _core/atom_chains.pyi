@@ -1,0 +1,6 @@
+from hscale._core.atom_sets import AtomSet
+from hscale.checks import Array
+
+class AtomChain:
+    def __init__(self, atoms: AtomSet, urn: Array, odds: float, seed: int) -> None: ...
+    def run(self, steps: int, chi_squares: Array) -> list[Array]: ...
