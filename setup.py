@@ -33,7 +33,7 @@ shutil.copy2("hscale/cython_api.pxd", stage / "hscale")
 
 def extension(source):
     variant = source.stem in VARIANTS
-    hot = variant or source.stem == "draws"
+    hot = variant or source.stem in ("cells", "draws")
     flags = FLAGS + VARIANTS.get(source.stem, []) if hot else ["-g0"]
     return Extension(
         ".".join(source.relative_to(stage).with_suffix("").parts),

@@ -49,6 +49,23 @@ density_job <- function(file, v) {
   })
 }
 
+# In: m, m points to answer at, the sample. Out: the distribution function.
+column_job <- function(file, v) {
+  at <- v[1 + seq_len(v[1])]
+  x <- v[-seq_len(1 + v[1])]
+  answer(file, "mgcv", function() {
+    spline <- adaptive_spline(x, -Inf, Inf)
+    grid <- min(spline$fit$model$x) + spline$width * (seq(0, 800, by = 0.05) - 0.5)
+    masses <- exp(spline$log_density(grid[-1] - spline$width / 40))
+    approx(grid, c(0, cumsum(masses)) / sum(masses), at, rule = 2)$y
+  })
+  answer(file, "mclust", function() {
+    suppressMessages(library(mclust))
+    p <- densityMclust(x, plot = FALSE, verbose = FALSE)$parameters
+    sapply(at, function(a) sum(p$pro * pnorm(a, p$mean, sqrt(p$variance$sigmasq))))
+  })
+}
+
 # In: a sample. Out: the least seconds for a fit with standard errors at 512 points.
 timing_job <- function(file, x) {
   answer(file, "mgcv", function() {

@@ -42,7 +42,42 @@ SHORTFALL = 10  # nats by which a base density lags, from which a series has rea
 CLAMP_SOFTNESS = 0.02  # of the data's range: wide enough for the basis to follow
 TAIL_SD = 0.25  # relative uncertainty of the fall in log density beyond the data
 GENTLE_TAIL = 30  # a fall of this many nats is where a tail starts to be heavier than its family
+TAPER = (1.0, 0.25)  # where a tail is cut off and how softly, in distances from median to extreme
+WALL_POWER = 8  # of the fall beyond an undeclared edge: steep, yet no value is impossible
+# For each, beside the cost of its place. A false one, even a doubtful one, ruins the score near it.
+WALL_LOG_ODDS, STEP_LOG_ODDS = -6.0, -4.0
+STEP_SD = 2.5  # of a jump in log density
+STEP_Z, MOST_STEPS = 4.5, 6  # for a step to be suggested, among about a thousand places tried
+THINNEST = 2e-3  # of neighbouring points' spread across a curve, relative to that along it
 WORTH_SHEARING = 0.25  # share of an axis' variance that earlier axes explain
+
+# ---- How values were recorded
+
+MOST_GRIDS = 4  # such as tenths, halves, units and fives
+GRID_NATS = 7  # that a grid has to gain: about 40 are tried, and its share is fitted
+FEW_CELLS = 16  # across the bulk, at which a smooth law can follow any counts
+MOST_CELLS = 200  # that the likelihood integrates over; the narrower rest count as points
+LEAST_ATOM = 0.005  # the share of the rows below which a point mass is only a lump
+ATOM_NATS = 3  # of surprise at its count, beyond what the luckiest of all the values would have
+
+# The tree's concentrations, with their prior weights at each depth. Infinity is the smooth law.
+CONCENTRATIONS = (
+    *((float("inf"), 0.3), (1e4, 0.2), (3000, 0.4), (1000, 0.8), (300, 1), (100, 1), (30, 1)),
+    *((10, 0.6), (3, 0.2), (1, 0.06), (0.3, 0.02), (0.1, 0.005)),
+)
+TREES = 6  # whose splits differ, and which take the draws in turn
+TREE_NATS = 3  # by which the tree has to win, where values show no sign of how they were recorded
+LEAVES = (256, 128, 48)  # of equal mass on an axis, and as many again for repeated values
+BINS = (1, 24, 10)  # on each axis, within which the axes are taken as independent
+SINGLE_EXTREMES = 8  # values at each end that get a leaf of their own
+
+# ---- A density's check against its data
+
+CDF_GAP = 1.2  # over √n: under Kolmogorov's 10% point, as a law fitted to the same data should be
+MEAN_GAP = 1.2  # in posterior standard deviations
+MEAN_WIDTHS = (0.7, 2.0)  # of that standard deviation, over the sample's standard error
+FEW_ROWS = 30  # below which that standard error is itself too rough to judge by
+LOOSENING = (1, 2, 8, 1000)  # factors on the dispersion, up to the Bayesian bootstrap
 
 # ---- Intensities
 
@@ -144,6 +179,7 @@ LEAST_WEIGHT = 0.04  # of a node that is worth chains of its own
 ACCEPTANCE = 0.82  # near the least cost of an independent draw
 GOOD_RHAT = 1.01  # as Vehtari et al. (2021) advise
 RARE_DIVERGENCES = 0.01  # share of trajectories; more suggest a region that the chains miss
+MOST_HALVINGS = 3  # of the step size, if the first draws diverge more often than that
 FIRST_RUN, LONGEST_RUN = 450, 12000  # transitions in each chain, before and after looking at R-hat
 
 # A user's own likelihood, of which only values and gradients are known.

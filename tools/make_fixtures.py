@@ -32,6 +32,11 @@ def _polygon(rng: np.random.Generator) -> Any:
     )
 
 
+def _heaped(rng: np.random.Generator) -> Any:
+    x = np.r_[np.zeros(100), rng.gamma(4, 5, 200).round(), 5 * rng.gamma(4, 1, 100).round()]
+    return hs.fit_density(x, (0, None), **_FEW)
+
+
 def _dates(rng: np.random.Generator) -> Any:
     start = np.datetime64("2020-01-01T00:00:00")
     times = start + (3e7 * rng.beta(2, 2, 150)).astype("timedelta64[s]")
@@ -56,6 +61,7 @@ KINDS: dict[str, Callable[[np.random.Generator], Any]] = {
     "density_exponential": lambda rng: hs.fit_density(rng.exponential(size=500), (0, None), **_FEW),
     "density_pareto": lambda rng: hs.fit_density(rng.pareto(2, 1000), (0, None), **_FEW),
     "density_gamma": lambda rng: hs.fit_density(rng.gamma(0.5, size=500), (0, None), **_FEW),
+    "density_heaped": _heaped,
     "density_cylinder": _cylinder,
     "intensity_polygon": _polygon,
     "intensity_dates": _dates,

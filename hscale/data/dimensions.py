@@ -54,3 +54,20 @@ def _same_values(axis: Any, own: Any) -> bool:
     ours, theirs = (read_values("axes", values).array for values in (axis, own))
     alike = ours.shape == theirs.shape and (ours.dtype.kind in "mM") == (theirs.dtype.kind in "mM")
     return alike and np.array_equal(ours, theirs)
+
+
+def unchained(data: Any) -> tuple[Any, bool]:
+    """An xarray of (chain, draw) as columns, chain after chain, and whether it was one."""
+    xarray = sys.modules.get("xarray")
+    if not (xarray and isinstance(data, xarray.DataArray | xarray.Dataset)):
+        return data, False
+    if not {"chain", "draw"} <= set(data.dims):
+        return data, False
+    variables = {data.name or "x": data} if is_labelled(data) else data.data_vars
+    columns = {}
+    for name, array in variables.items():
+        values = array.transpose("chain", "draw", ...).to_numpy()
+        for index in np.ndindex(values.shape[2:]):
+            label = f"{name}[{', '.join(map(str, index))}]" if index else name
+            columns[label] = values[:, :, *index].ravel()
+    return columns, True

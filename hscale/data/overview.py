@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -91,11 +90,6 @@ class Sample:
         kept = order[starts[:SAMPLE]]
         ties, masses = (np.add.reduceat(v[order], starts)[:SAMPLE] for v in (ties, masses))
         return cls(hashes[kept], points[kept], ties, masses, complete and len(starts) <= SAMPLE)
-
-    @cached_property
-    def marginals(self) -> list[tuple[Array, Array]]:
-        """Each axis' distinct values, sorted, and how often each occurs."""
-        return [marginal(column, self.ties) for column in self.points.T]
 
     def __add__(self, other: "Sample") -> "Sample":
         hashes, points, ties, masses = (

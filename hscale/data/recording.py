@@ -1,151 +1,271 @@
-"""How the data were recorded: rounding, heaping, and repeats that rounding does not explain."""
+"""How the values on one axis were recorded.
+
+Each was drawn from a smooth law and rounded to one of a few grids, or else it is a point mass. What
+that leaves unexplained in the counts of the values is their dispersion.
+"""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
+from hscale import defaults
 from hscale.checks import Array
-from hscale.data.overview import Sample
+from hscale.data.grids import Grid, possible_grids, precision
+
+_STENCIL = np.array([1, -4, 6, -4, 1])  # which leaves nothing of a cubic
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Recording:
-    """The cells in which one axis was recorded.
+    """The `grids`, from fine to coarse, with the `shares` of the values that were rounded to each.
 
-    Values are origin + j · spacing, or, if `edges` is given, stand for those unequal cells.
-    `resolution` is the finest detail that a fit may show, and is 0 for exact values.
+    Attributes
+    ----------
+    span : tuple of float
+        The range that the values' cells cover.
+    atoms, retained : ndarray
+        The point masses' values, and the share of each one's rows that the smooth law explains.
+    dispersion : float
+        How many rows an independent observation amounts to.
     """
 
-    resolution: float = 0.0
-    spacing: float = 0.0
-    origin: float = 0.0
-    values: Array | None = None
-    edges: Array | None = None
+    grids: tuple[Grid, ...] = (Grid(),)
+    shares: Array = field(default_factory=lambda: np.ones(1))
+    span: tuple[float, float] = (-math.inf, math.inf)
+    atoms: Array = field(default_factory=lambda: np.empty(0))
+    retained: Array = field(default_factory=lambda: np.empty(0))
+    dispersion: float = 1.0
 
-    def scaled(self, centre: float, factor: float) -> "Recording":
-        """The same cells in the coordinate factor · (x − centre)."""
-        values, edges = (
-            None if v is None else factor * (v - centre) for v in (self.values, self.edges)
-        )
-        origin = factor * (self.origin - centre)
-        return Recording(factor * self.resolution, factor * self.spacing, origin, values, edges)
+    @classmethod
+    def of(cls, values: Array, ties: Array, seen: float, low: float, high: float) -> "Recording":
+        """From sorted values, which are a random share `seen` of the distinct ones, and repeats."""
+        if len(values) < 2:
+            return cls()
+        counts = Counts(values, ties, seen)
+        found = _rounding(counts, low, high)
+        # Values that were rounded and then transformed, or binned unequally, have no equal steps.
+        lumpy = counts.dispersion(found, trim=3)
+        if lumpy > 2 and seen == 1 and 4 < len(values) <= defaults.MOST_CELLS and counts.gradual:
+            uneven = cls._on((Grid.between(values, ties),), np.ones(1), values, low, high)
+            found = uneven if counts.dispersion(uneven, trim=3) < lumpy / 2 else found
+        return _with_atoms(found, counts)
 
-    def within_cells(
-        self, y: Array, low: float, high: float, periodic: bool
-    ) -> tuple[Array, Array]:
-        """Points across each y's cell, and weights for their mean. One cut by a bound is y."""
-        start, stop = y - self.spacing / 2, y + self.spacing / 2
-        if self.edges is not None:
-            index = np.clip(np.searchsorted(self.edges, y), 1, len(self.edges) - 1)
-            start, stop = self.edges[index - 1], self.edges[index]
-        whole = (
-            (start <= y) & (y <= stop) & (periodic | (low - 1e-9 <= start) & (stop <= high + 1e-9))
-        )
-        nodes, weights = (np.polynomial.legendre.leggauss(5) + np.array([[1], [0]])) / 2
-        return np.where(whole, start + (stop - start) * nodes[:, None], y).T, weights
+    @classmethod
+    def _on(
+        cls, grids: tuple[Grid, ...], shares: Array, values: Array, low: float, high: float
+    ) -> "Recording":
+        found = cls(grids, shares)
+        ends = found.grid.cells(values[[0, -1]]).diagonal() if found.grid.discrete else values
+        return replace(found, span=(max(ends[0], low), min(ends[-1], high)))
+
+    @cached_property
+    def grid(self) -> Grid:
+        """The coarsest grid that nearly all values are on."""
+        return self.grids[int(np.searchsorted(np.cumsum(self.shares), 0.1))]
 
     @property
-    def discrete(self) -> bool:
-        """Whether the cells are the quadrature nodes."""
-        return self.spacing > 0 or self.edges is not None
+    def plain(self) -> bool:
+        """Whether the values are exact, and do not repeat."""
+        return not (self.grids[-1].discrete or self.atoms.size or self.dispersion > 1)
+
+    def widths(self, x: Array) -> Array:
+        """For each grid and x, the length of the line that rounds to x, or else 0."""
+        return np.array([_widths(grid, x, self.span) for grid in self.grids])
+
+    def smooth_share(self, x: Array) -> Array:
+        """The share of the rows at each x that do not belong to a point mass."""
+        share = np.ones(len(x))
+        for atom, retained in zip(self.atoms, self.retained, strict=True):
+            share[x == atom] = retained
+        return share
+
+    def on_one_grid(self, values: Array, ties: Array, seen: float) -> "Recording":
+        """The same with any heaps counted as dispersion, for fits that know of one grid alone."""
+        if len(self.grids) == 1:
+            return self
+        grids = (Grid(), self.grid) if self.grid.discrete else (self.grid,)
+        single = replace(self, grids=grids, shares=np.array([1e-9, 1])[-len(grids) :])
+        counts = Counts(values, ties * self.smooth_share(values), seen)
+        return replace(single, dispersion=max(counts.dispersion(single), self.dispersion))
 
 
-def detect(values: Array, ties: Array) -> Recording:
-    """The recording of one axis, from its sorted, distinct values and how often each occurs."""
-    if len(values) < 2 or ties.max() < 2:
-        return Recording()
-    gaps = np.diff(values)
-    anchor = values[np.argmax(ties)]
-    # The commonest short gap is the spacing, even if a few values were entered more precisely.
-    for guess in np.unique(np.quantile(gaps, [0.5, 0.25, 0.1, 0], method="lower"))[::-1]:
-        spacing = _spacing(values - anchor, ties, gaps, guess)
-        if spacing:
-            heap = _heaping(np.round((values - anchor) / spacing), ties)
-            return Recording(heap * spacing, spacing, anchor)
-    # Rounded and then transformed, or binned unequally: gaps change slowly, unlike random ones.
-    crowded = ties[1:-1] >= 3
-    changes = np.abs(np.log(gaps[1:] / gaps[:-1]))[crowded]
-    if len(changes) >= 5 and ties[ties >= 3].sum() > ties.sum() / 2 and np.median(changes) < 0.35:
-        edges = np.r_[values[0] - gaps[0] / 2, values[:-1] + gaps / 2, values[-1] + gaps[-1] / 2]
-        return _cells(values, edges, np.diff(edges), ties)
-    return Recording()
+def _widths(grid: Grid, x: Array, span: tuple[float, float]) -> Array:
+    if not grid.discrete:
+        return np.maximum(precision(x), 1e-15 * np.nan_to_num(span[1] - span[0], posinf=0))
+    start, stop = np.clip(grid.cells(x), *span)
+    return (stop - start) * grid.holds(x)
 
 
-def from_bins(edges: Array, centres: Array, counts: Array) -> Recording:
-    """A histogram's bins, given the centres of those that are occupied and their counts."""
-    widths, values = np.diff(edges), (edges[1:] + edges[:-1]) / 2
-    if np.ptp(widths) < 1e-6 * widths.mean():
-        return Recording(widths.mean(), widths.mean(), values[0])
-    return _cells(values, edges, widths[np.searchsorted(edges, centres) - 1], counts)
+def _log_residuals(counts: Array, widths: Array) -> Array:
+    """z-scores of the log density's fourth difference, in each column of five neighbours."""
+    return _STENCIL @ np.log(counts / widths) / np.sqrt(_STENCIL**2 @ (1 / counts))
 
 
-def _cells(values: Array, edges: Array, widths: Array, counts: Array) -> Recording:
-    """Unequal cells, whose resolution is the width that a typical observation has."""
-    return Recording(math.exp(np.average(np.log(widths), weights=counts)), 0, 0, values, edges)
+@dataclass(frozen=True, eq=False)
+class Counts:
+    """Sorted values, which are a random share `seen` of the distinct ones, with their repeats."""
 
+    values: Array
+    ties: Array
+    seen: float
 
-def _spacing(offsets: Array, ties: Array, gaps: Array, guess: float) -> float:
-    """The spacing near `guess` on which nearly all the values lie, or 0 if there is none."""
-    spacing = float(gaps[np.abs(gaps / guess - 1) < 0.2].mean())
-    reach = 8.0
-    while True:  # working outwards keeps the spacing's error from adding up to a whole step
-        steps = np.round(offsets / spacing)
-        close = np.abs(offsets / spacing - steps) < 0.1
-        used = close & (np.abs(steps) <= reach)
-        if steps[used].any():
-            spacing = float(offsets[used] @ steps[used] / (steps[used] @ steps[used]))
-        if reach > min(np.abs(steps).max(), 1e9):
-            break
-        reach *= 8
-    shared = len(np.unique(steps[close])) < 0.9 * np.count_nonzero(close)
-    return (
-        spacing if close.mean() > 0.9 and ties[close].sum() > 0.9 * ties.sum() and not shared else 0
-    )
+    def _around(self, recording: Recording, grid: Grid, index: Array) -> tuple[Array, Array]:
+        """The counts at two steps on either side of these, and the widths that round to them."""
+        held = grid.holds(self.values)
+        occupied = np.round(grid.index(self.values[held]))
+        totals, near = np.append(0, np.cumsum(self.ties[held])), index + np.arange(-2, 3)[:, None]
+        counts = totals[occupied.searchsorted(near, "right")] - totals[occupied.searchsorted(near)]
+        x = grid.at(near)
+        widths = (recording.shares @ recording.widths(x.ravel())).reshape(x.shape)
+        real = (np.abs(grid.index(x) - near) < 0.1) & (
+            _widths(grid, x.ravel(), recording.span) > 0
+        ).reshape(x.shape)
+        return counts, widths * real
 
+    def _kinds(self, recording: Recording, x: Array) -> Array:
+        """The coarsest grid that each x is on."""
+        return len(recording.grids) - 1 - np.argmax([g.holds(x) for g in recording.grids[::-1]], 0)
 
-def _heaping(steps: Array, ties: Array) -> int:
-    """The multiple of the spacing that recorders preferred, counted from the commonest value."""
-    for multiple in (10, 5, 2):
-        phase = steps % multiple
-        heaps = ties[phase == 0]
-        # Leaving out the commonest value stops one atom from passing for heaping.
-        on = heaps.sum() - heaps.max()
-        beside = (ties[phase == 1].sum() + ties[phase == multiple - 1].sum()) / 2
-        halfway = ties[phase == 5].sum() if multiple == 10 else beside
-        if on > 2.5 * max(beside, halfway) + 5 * math.sqrt(beside + 4):
-            return multiple
-    return 1
+    def dispersion(self, recording: Recording, trim: int = 0) -> float:
+        """How far the counts vary more than Poisson ones, about a smooth curve.
 
-
-def dispersion(sample: Sample, recordings: Sequence[Recording]) -> float:
-    """How many rows each independent observation amounts to, judging by repeated rows.
-
-    Dividing the log-likelihood by this stops repeats, such as several cases at one address, from
-    being taken for spikes. Repeats that rounding explains do not count.
-    """
-    ties = sample.ties
-    if ties.max(initial=0) < 2 or any(r.edges is not None for r in recordings):
-        return 1.0
-    by_chance = 0.0
-    if all(r.spacing for r in recordings):
-        by_chance = _neighbouring_pairs(sample, recordings)
-        if by_chance > 2 * ties.sum() or not sample.complete:
+        The `trim` largest departures are left out.
+        """
+        if self.ties.max() < 2:
             return 1.0
-    # A few large atoms, such as a code for missing values, are not what this is about.
-    ties = np.minimum(ties, np.quantile(ties, 0.98, method="lower") + 1)
-    excess = ties @ (ties - 1) - by_chance
-    return 1 + excess / ties.sum() if excess > 3 * math.sqrt(3 * by_chance + 1) else 1.0
+        few = recording.grid.discrete and self.bulk < defaults.FEW_CELLS * recording.grid.resolution
+        excesses, total, spread = [np.empty(0)], 1e-9, 1.0
+        for kind, grid in enumerate(recording.grids):
+            if not grid.discrete or self.seen < 1:  # no neighbours to compare with
+                ties = self.ties[self._kinds(recording, self.values) == kind]
+                chance = np.median(ties) - 1 if grid.discrete and len(ties) else 0
+                excesses.append(ties * (ties - 1 - (chance + 1) * grid.discrete))
+                total += ties.sum()
+                continue
+            occupied = np.round(grid.index(self.values[grid.holds(self.values)]))
+            index = np.unique(occupied + np.arange(-2, 3)[:, None])
+            index = index[self._kinds(recording, grid.at(index)) == kind]
+            counts, widths = self._around(recording, grid, index)
+            counts, widths = (v[:, (widths > 0).all(axis=0)] for v in (counts, widths))
+            terms = _STENCIL[:, None] / math.sqrt(70) * widths[2] / widths
+            variances, squares = (terms**2 * counts).sum(axis=0), (terms * counts).sum(axis=0) ** 2
+            if few:  # a cubic is too stiff for a peak this narrow, but its exponential is not
+                squares = np.minimum(squares, variances * _log_residuals(counts + 0.5, widths) ** 2)
+            excesses.append(squares - variances)
+            total, spread = total + variances.sum(), spread + 5 * variances @ variances
+        excess = np.sort(np.concatenate(excesses))[: -trim or None].sum()
+        if excess < max(3 * math.sqrt(spread), 0.05 * total):
+            return 1.0
+        # Among a few cells, a lump may be the law's own shape, so it stays three errors high.
+        return max((1 + excess / total) / (9 if few else 1), 1)
+
+    @property
+    def gradual(self) -> bool:
+        """Whether the values repeat and their gaps change slowly. Random gaps typically treble."""
+        changes = np.abs(np.diff(np.log(np.diff(self.values))))
+        typical = np.quantile(changes, 0.5, weights=self.weights[1:-1], method="inverted_cdf")
+        return bool(typical < 0.55 and np.median(self.ties) > 2)
+
+    @property
+    def clumping(self) -> float:
+        """The dispersion among many bins of equal count, which shows clumps of unequal values."""
+        count = min(len(self.values) // 16, 512)
+        if count < 256:
+            return 1.0
+        totals = self.weights.cumsum()
+        last = np.unique(totals[:-2].searchsorted(np.arange(1, count) / count * totals[-1]))
+        edges = self.values[last] / 2 + self.values[last + 1] / 2
+        windows = (sliding_window_view(np.diff(v), 5).T for v in (totals[last], edges))
+        ratio = np.median(_log_residuals(*windows) ** 2) / 0.455  # the median of χ²
+        return 1.0 if ratio < 2 else 1 + (ratio - 1) / self.seen
+
+    @cached_property
+    def weights(self) -> Array:
+        """The repeats, capped so that one or two point masses decide nothing."""
+        return np.minimum(self.ties, np.sort(self.ties)[-min(3, len(self.ties))])
+
+    @cached_property
+    def bulk(self) -> float:
+        """The range of the middle 90%."""
+        ends = np.quantile(self.values, [0.05, 0.95], weights=self.weights, method="inverted_cdf")
+        return float(np.ptp(ends) or np.ptp(self.values))
+
+    def expected(self, recording: Recording, chosen: Array) -> tuple[Array, Array]:
+        """The counts that neighbours suggest for the chosen values, and the most they might."""
+        x, (usual, most) = self.values[chosen], np.zeros((2, len(chosen)))
+        for kind, grid in enumerate(recording.grids):
+            if grid.discrete and (own := self._kinds(recording, x) == kind).any():
+                counts, widths = self._around(recording, grid, np.round(grid.index(x[own])))
+                rates = (
+                    np.divide(counts + 0.5, widths, out=0 * widths, where=widths > 0) * widths[2]
+                )
+                beside = rates[[1, 3]] / self.seen
+                growth = np.clip(rates[[1, 3]] / np.maximum(rates[[0, 4]], 1e-300), 1, 10)
+                usual[own] = beside.sum(axis=0) / np.maximum((beside > 0).sum(axis=0), 1)
+                most[own] = (beside * np.where(rates[[0, 4]] > 0, growth, 10)).max(axis=0)
+        return usual, most
 
 
-def _neighbouring_pairs(sample: Sample, recordings: Sequence[Recording]) -> float:
-    """Σ ties · (ties in the next cell), averaged over the axes."""
-    origins, spacings = np.array([(r.origin, r.spacing) for r in recordings]).T
-    cells = np.round((sample.points - origins) / spacings)
-    pairs = 0.0
-    for axis, step in enumerate(np.eye(len(recordings))):
-        order = np.lexsort(np.roll(cells, -axis, axis=1).T)
-        adjacent = (np.diff(cells[order], axis=0) == step).all(axis=1)
-        pairs += (sample.ties[order][1:] * sample.ties[order][:-1])[adjacent].sum()
-    return pairs / len(recordings)
+def _rounding(counts: Counts, low: float, high: float) -> Recording:
+    """Grids are added while they make the values more probable, the smooth law being level."""
+    values, step = counts.values, len(counts.values) // 1024 + 1
+    grids = possible_grids(values, counts.weights, counts.bulk / 3)
+    best = Recording._on((Grid(),), np.ones(1), values, low, high)
+    if not grids:
+        return best
+    # All the values that repeat most, and an even selection of the others.
+    top = counts.weights > np.sort(counts.weights)[-min(512, len(values))]
+    weights = np.where(top, 1, step * (np.arange(len(values)) % step == 0)) * counts.weights
+    weights = weights * ((values != 0) | (len(values) < 8))  # 0 is on every grid
+    x, weights = values[weights > 0], weights[weights > 0]
+    fits = best.widths(x)[0]
+    while grids and len(best.grids) <= defaults.MOST_GRIDS:
+        span = best.span if best.grid.discrete else (-math.inf, math.inf)
+        ratios = np.array([_widths(grid, x, span) for grid in grids]) / fits
+        gains = [np.log1p(s * (ratios - 1)) @ weights for s in (0.003, 0.03, 0.2, 0.6, 0.97)]
+        added = grids.pop(int(np.argmax(np.max(gains, axis=0))))
+        ordered = tuple(sorted([*best.grids, added], key=lambda grid: grid.spacing))
+        trial = replace(best, grids=ordered, span=span if best.grid.discrete else best.span)
+        widths, shares = trial.widths(x), np.full(len(ordered), 1 / len(ordered))
+        if not best.grid.discrete:
+            widths[ordered.index(added)] = _widths(added, x, span)
+        for _ in range(40):  # expectation–maximisation
+            shares *= widths @ (weights / (shares @ widths)) / weights.sum()
+        needed = shares * weights.sum() > 0.3
+        needed[0] |= not np.any(
+            [g.holds(values) for g, k in zip(ordered, needed, strict=True) if k], axis=0
+        ).all()
+        shares = np.maximum(shares, 0.5 / weights.sum())[needed]
+        kept = tuple(grid for grid, keep in zip(ordered, needed, strict=True) if keep)
+        trial = Recording._on(kept, shares / shares.sum(), values, low, high)
+        after = trial.shares @ widths[needed]
+        gain = weights @ np.log(after / fits)
+        if gain < defaults.GRID_NATS or gain < defaults.GRID_NATS * counts.dispersion(
+            trial, trim=3
+        ):
+            break
+        best, fits = trial, trial.shares @ trial.widths(x)
+    return best
+
+
+def _with_atoms(recording: Recording, counts: Counts) -> Recording:
+    """Values become point masses if they stand out from the dispersion of the others."""
+    ties, n = counts.ties, counts.ties.sum() / counts.seen
+    chosen = np.flatnonzero(ties >= max(defaults.LEAST_ATOM * n, 4))
+    usual, most = counts.expected(recording, chosen)
+    order = np.argsort(most - ties[chosen])
+    order = order[(ties[chosen] > 3 * most)[order]][: min(10, (len(ties) - 2) // 2)]
+    for count in range(len(order), -1, -1):
+        own, rest = order[:count], ties.copy()
+        rest[chosen[own]] = usual[own]
+        dispersion = replace(counts, ties=rest).dispersion(recording)
+        seen, level = ties[chosen[own]], np.maximum(most[own], dispersion)
+        surprise = (seen * np.log(seen / level) - seen + level) * (seen > level) / dispersion
+        if (surprise > math.log(len(ties)) + defaults.ATOM_NATS).all():
+            break
+    own = own[np.argsort(chosen[own])]
+    atoms, retained = counts.values[chosen[own]], usual[own] / ties[chosen[own]]
+    return replace(recording, atoms=atoms, retained=retained, dispersion=dispersion)

@@ -107,6 +107,16 @@ def _after(
     return summarise(change(chunk))
 
 
+def reweighted(table: Table, factor: Callable[[Array], Array]) -> Table:
+    """The table with each row's mass multiplied by a function of its point."""
+    return MappedTable(table, partial(_reweighted, factor))
+
+
+def _reweighted(factor: Callable[[Array], Array], chunk: Chunk) -> Chunk:
+    masses = factor(chunk.points) * (1 if chunk.masses is None else chunk.masses)
+    return Chunk(chunk.points[masses > 0], {"weights": masses[masses > 0]})
+
+
 def summarise_block(
     argument: str,
     columns: tuple[Column, ...],

@@ -1,7 +1,7 @@
 """From candidate models to checked draws: the steps that all the fits share."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -40,10 +40,28 @@ class Strategy:
 
 
 def run(
-    candidates: Sequence[Candidate], options: Options, strategy: Strategy | None = None
+    candidates: Sequence[Candidate],
+    options: Options,
+    strategy: Strategy | None = None,
+    fallback: Callable[[], Sequence[Candidate]] | None = None,
 ) -> Outcome:
-    """Choose among the candidates, and draw from those that remain."""
+    """Choose among the candidates, and draw from those that remain.
+
+    A `fallback` gives easier ones, in case the chains fail.
+    """
     strategy = strategy or Strategy()
+    estimates, pool, found = _attempt(candidates, options, strategy)
+    if found and fallback:
+        estimates, pool, found = _attempt(fallback(), options, strategy)
+    for trouble in found:
+        warnings.warn(trouble, stacklevel=4)
+    return Outcome.of(estimates, pool, options, strategy.unit)
+
+
+def _attempt(
+    candidates: Sequence[Candidate], options: Options, strategy: Strategy
+) -> tuple[list[Estimate], Pool, list[str]]:
+    """The favoured models, their draws, and anything that is wrong with those."""
     threads = thread_count(options.threads)
     with thread_map(threads) as each, progress_bar(options.progress, "learning") as bar:
         estimates = strategy.search(candidates, lambda: bar.update(0))
@@ -53,9 +71,8 @@ def run(
         )
         bar.set_description("sampling", refresh=False)
         pool = strategy.draw(estimates, options, each, bar)
-    for trouble in troubles(pool.diagnostics.rhat, pool.diagnostics.divergences, pool.transitions):
-        warnings.warn(trouble, stacklevel=4)
-    return Outcome.of(estimates, pool, options, strategy.unit)
+    diagnostics = pool.diagnostics
+    return estimates, pool, troubles(diagnostics.rhat, diagnostics.divergences, pool.transitions)
 
 
 def _checked_pool(estimates: list[Estimate], options: Options, each: Mapper, bar: Any) -> Pool:

@@ -28,23 +28,28 @@ def logistic(theta: Array) -> Array:
         return np.exp(-np.logaddexp(0, -theta))
 
 
-def quantiles(values: Array, levels: ArrayLike, exponential: bool = False) -> Array:
+def quantiles(
+    values: Array, levels: ArrayLike, exponential: bool = False, linear: bool = False
+) -> Array:
     """The values that one more draw stays below with these probabilities, along the last axis.
 
-    Every interval and band uses this rule, Weibull's. NumPy's default falls short of its level by
-    about 1 / draws at each end, which coverage would show. With too few draws for a level it gives
-    the extreme one. If `exponential`, the quantiles are those of exp(values).
+    This is Weibull's rule. NumPy's default, the `linear` one, falls short of its level by about
+    1 / draws at each end, which coverage would show. With too few draws for a level it gives the
+    extreme one. If `exponential`, the quantiles are those of exp(values).
     """
     count = values.shape[-1]
     ranks = np.clip(np.multiply(levels, count + 1) - 1, 0, count - 1)
     rows = np.ascontiguousarray(values, float).reshape(-1, count)
-    found = row_quantiles(rows, ranks / max(count - 1, 1), exponential)
+    shares = np.asarray(levels, float) if linear else ranks / max(count - 1, 1)
+    found = row_quantiles(rows, shares, exponential)
     return found.reshape(*values.shape[:-1], len(ranks))
 
 
-def pointwise(values: Array, level: float, exponential: bool = False) -> Array:
+def pointwise(
+    values: Array, level: float, exponential: bool = False, linear: bool = False
+) -> Array:
     """Equal-tailed intervals for the values or their exponentials, of shape (points, 2)."""
-    return quantiles(values, [(1 - level) / 2, (1 + level) / 2], exponential)
+    return quantiles(values, [(1 - level) / 2, (1 + level) / 2], exponential, linear)
 
 
 class Simultaneous:
@@ -54,13 +59,13 @@ class Simultaneous:
     through four quantiles, so that skewed functions get skewed bands.
     """
 
-    def __init__(self, draws: int) -> None:
-        self._worst, self._lock = np.zeros(draws), threading.Lock()
+    def __init__(self, draws: int, linear: bool = False) -> None:
+        self._worst, self._lock, self._linear = np.zeros(draws), threading.Lock(), linear
 
     def observe(self, values: Array) -> Array:
         """Take in some points, and return their knots: the quantiles, around a centre."""
         values, worst = np.ascontiguousarray(values), np.zeros_like(self._worst)
-        knots = quantiles(values, _KNOTS)
+        knots = quantiles(values, _KNOTS, linear=self._linear)
         knots = np.insert(knots, 2, knots[:, 1] / 2 + knots[:, 2] / 2, axis=1)
         raise_scores(values, knots, _INNER, _OUTER, worst)
         with self._lock:
@@ -69,7 +74,8 @@ class Simultaneous:
 
     def ends(self, knots: Array, level: float) -> Array:
         """The band, of shape (…, 2), from the quantiles of all the points that were observed."""
-        score = min(quantiles(self._worst, [level])[0], 1e6) + 1e-9
+        worst = np.quantile(self._worst, level, method="higher" if self._linear else "weibull")
+        score = min(float(worst), 1e6) + 1e-9
         start, stop, share = knots[..., [2, 2]], knots[..., [1, 3]], score / _INNER
         if score > _INNER:
             start, stop, share = stop, knots[..., [0, 4]], (score - _INNER) / (_OUTER - _INNER)

@@ -11,6 +11,7 @@ from hscale.checks import Array
 from hscale.functions.derivatives import exp_in_place
 from hscale.functions.fields import Field
 from hscale.geometry.edges import subdivide
+from hscale.geometry.windows import Window
 from hscale.pickling import without_caches
 from hscale.quadrature.gauss import gauss_panels
 from hscale.quadrature.measures import Gridded
@@ -25,16 +26,31 @@ _FINE_POINTS = (2**16, 2**20, 2**21)  # at which a user's function is evaluated
 
 @dataclass(frozen=True, eq=False)
 class Distribution:
-    """A normalised field, with the edges of panels that integrate each of its parts."""
+    """A normalised field, with the edges of panels that integrate each of its parts.
+
+    It is 0 outside any `polygon`.
+    """
 
     field: Field
     panels: tuple[tuple[Array, ...], ...]
+    polygon: Window | None = None
     __getstate__ = without_caches
+
+    def thinned(self, count: int) -> "Distribution":
+        """With at most `count` representative draws."""
+        field, owned = self.field.thinned(count), zip(self.field.parts, self.panels, strict=True)
+        panels = {id(part.axes): edges for part, edges in owned}
+        return Distribution(field, tuple(panels[id(p.axes)] for p in field.parts), self.polygon)
 
     def rule(self, edges: Sequence[Array], order: int = ORDER) -> tuple[list[Array], Array]:
         """Nodes in y on each axis, and the flattened weights of their grid as volumes in x."""
         nodes, weights = zip(*[gauss_panels(edge, order) for edge in edges], strict=True)
-        volumes = math.prod(np.ix_(*weights)) / math.exp(self.field.frame.log_jacobian)
+        volumes = np.asarray(math.prod(np.ix_(*weights))) / math.exp(self.field.frame.log_jacobian)
+        if self.polygon:  # each node has as much of its own cell as is inside
+            cells = [e[0] + np.append(0, w.cumsum()) for e, w in zip(edges, weights, strict=True)]
+            frame = self.field.frame
+            places = zip(frame.centre, cells, frame.matrix.diagonal(), strict=True)
+            volumes = self.polygon.volumes([centre + y / scale for centre, y, scale in places])
         return list(nodes), np.ravel(volumes)
 
     @serial_blas
@@ -65,7 +81,8 @@ class Distribution:
             y = mesh(nodes)
             values = function(self.field.frame.restore(y))
             weights = [Gridded.of(edges, y, volumes * v).masses.ravel() for v in values.T]
-            stacked = np.column_stack([*weights, self.rule(edges)[1]])
+            whole = Gridded.of(edges, y, volumes).masses.ravel() if self.polygon else None
+            stacked = np.column_stack([*weights, self.rule(edges)[1] if whole is None else whole])
 
             def integrate(theta: Array) -> Array:
                 integrals = exp_in_place(theta) @ stacked
@@ -74,6 +91,23 @@ class Distribution:
             return integrate
 
         return self.reduce(prepare)
+
+    def mean(self) -> Array:
+        """Of x, as (draws, d). It is taken in y, where nothing overflows."""
+        frame = self.field.frame
+
+        def prepare(edges: Sequence[Array]) -> Callable[[Array], Array]:
+            nodes, volumes = self.rule(edges)
+            volumes = volumes / volumes.max()
+            stacked = np.column_stack([mesh(nodes) * volumes[:, None], volumes])
+
+            def integrate(theta: Array) -> Array:
+                integrals = exp_in_place(theta - theta.max(axis=1, keepdims=True)) @ stacked
+                return integrals[:, :-1] / integrals[:, -1:]
+
+            return integrate
+
+        return frame.restore(self.reduce(prepare))
 
     def entropy(self) -> Array:
         """−∫ f log f for each draw."""

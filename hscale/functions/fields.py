@@ -39,6 +39,12 @@ class Field:
         effects = self.effects[:, columns]
         return replace(self, parts=tuple(parts), order=np.arange(len(columns)), effects=effects)
 
+    def shifted(self, by: Array) -> "Field":
+        """θ plus a number for each draw, given in the user's order."""
+        ends = np.cumsum([len(part.shift) for part in self.parts])
+        pairs = zip(self.parts, np.split(by[np.argsort(self.order)], ends[:-1]), strict=True)
+        return replace(self, parts=tuple(replace(p, shift=p.shift + own) for p, own in pairs))
+
     def averaged(self) -> "Field":
         """One draw for each part, which is the mean of its own."""
         parts = tuple(

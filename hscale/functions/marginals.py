@@ -12,6 +12,7 @@ from hscale.checks import Array, Order
 from hscale.functions.distribution import Distribution
 from hscale.functions.fields import Field
 from hscale.functions.sources import Source, View
+from hscale.geometry.edges import subdivide
 from hscale.quadrature.gauss import gauss_panels
 from hscale.quadrature.panels import ORDER
 from hscale.tensors import mesh
@@ -55,6 +56,8 @@ class Marginal(Source):
         )
         rest = [axis for axis in range(frame.d) if axis not in solved]
         (panels,) = self.distribution.panels
+        if self.distribution.polygon and len(rest) == 1:  # whose outline cuts through the panels
+            panels = tuple(subdivide(edges, 4) for edges in panels)
         nodes, weights = zip(*[gauss_panels(panels[axis], ORDER) for axis in rest], strict=True)
         grid, volumes = mesh(nodes), np.ravel(math.prod(np.ix_(*weights)))
         directions = np.zeros((frame.d, len(kept)))
@@ -75,6 +78,11 @@ class Marginal(Source):
     def values(self, points: Array, order: Order) -> Array:
         origins, weights, directions = self._rule
         frame, kept = self.field.frame, list(self.kept)
+        polygon = self.distribution.polygon
+        if polygon and any(order) and len({0, 1} & set(kept)) == 1:
+            raise ValueError(
+                "a marginal across a polygon has no derivative where the outline turns"
+            )
         moves = np.clip((points - frame.centre[kept]) @ directions.T, -1e50, 1e50)
         total = np.zeros((len(points), len(self.order)))
         step = max(1, 2**23 // total.size)
@@ -82,6 +90,8 @@ class Marginal(Source):
             y = (origins[i : i + step, None] + moves).reshape(-1, frame.d)
             y[:, frame.periodic] %= 1
             values = self.field.along(y, directions, order, exponential=True)
+            if polygon:
+                values *= polygon.in_polygon(frame.restore(y))[:, None]
             total += (weights[i : i + step] @ values.reshape(-1, total.size)).reshape(total.shape)
         return total
 

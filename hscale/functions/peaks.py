@@ -11,6 +11,7 @@ from hscale.data.columns import natural_points
 from hscale.functions.bands import pointwise
 from hscale.functions.distribution import Distribution
 from hscale.geometry.edges import subdivide
+from hscale.tensors import mesh
 
 _DRAWS = (1000, 400, 200)
 _MOST_PEAKS = 200
@@ -100,7 +101,7 @@ def _summits(log_heights: Array, inside: Array, nodes: list[Array]) -> Array:
     return np.column_stack(y)
 
 
-def find_modes(distribution: Distribution, level: float, least: float) -> list[Mode]:
+def find_modes(distribution: Distribution, level: float, least: float, linear: bool) -> list[Mode]:
     """The modes whose probability is at least `least`, highest first."""
     frame = distribution.field.frame
     field = distribution.field.thinned(_DRAWS[frame.d - 1])
@@ -112,6 +113,8 @@ def find_modes(distribution: Distribution, level: float, least: float) -> list[M
         )
     shape = tuple(len(axis) for axis in nodes)
     mean = field.mean_on_grid(nodes).ravel()
+    if distribution.polygon:
+        mean *= distribution.polygon.in_polygon(frame.restore(mesh(nodes)))
     peak, passes = _basins(np.maximum(mean, 1e-12 * mean.max()), _neighbours(shape, frame.periodic))
     # Bumps this low hold no more than a stray point or two.
     tops = [top for top in np.unique(peak) if mean[top] > 1e-3 * mean.max()]
@@ -139,7 +142,7 @@ def find_modes(distribution: Distribution, level: float, least: float) -> list[M
         for axis in np.flatnonzero(frame.periodic).tolist():  # an interval may straddle the seam
             period = frame.high[axis] - frame.low[axis]
             x[:, axis] -= period * np.round((x[:, axis] - location[0, axis]) / period)
-        ends = pointwise(x.T, level).T
+        ends = pointwise(x.T, level, linear=linear).T
         height = field.values(location, (0,) * frame.d, exponential=True).mean()
         points = natural_points(np.vstack([location, ends]), frame.columns)
         listed = points.tolist() if points.ndim == 1 and points.dtype.kind in "fiu" else points

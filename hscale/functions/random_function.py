@@ -137,12 +137,18 @@ class RandomFunction(Operators):
             # On that scale a band cannot leave [0, 1].
             lower, upper = replace(self, source=log_odds).band(x, level, simultaneous)
             return bands.logistic(lower), bands.logistic(upper)
+        linear = self.source.view.linear_quantiles
         if not simultaneous:
             # The logarithms are in the same order, which saves nearly every exponential.
-            summary = partial(bands.pointwise, level=level, exponential=logarithm is not None)
+            summary = partial(
+                bands.pointwise, level=level, exponential=bool(logarithm), linear=linear
+            )
             ends = self._summarise(x, summary, 2, evaluated=logarithm)
         else:
-            band, fill = bands.Simultaneous(len(self.source.order)), _log if logarithm else None
+            band, fill = (
+                bands.Simultaneous(len(self.source.order), linear),
+                _log if logarithm else None,
+            )
             ends = band.ends(self._summarise(x, band.observe, 5, fill, logarithm), level)
             ends = ends if logarithm is None else np.exp(np.minimum(ends, 700))
         natural = self.source.output.natural

@@ -26,6 +26,7 @@ class View:
     window: Window
     equal_aspect: bool = False
     detail: Array | None = None  # in one dimension, points that resolve the function
+    linear_quantiles: bool = False  # a fit saved in format 1 keeps the bands that it had
 
     def grid(self, count: int) -> list[Array]:
         """About `count` coordinates across the window, on each axis."""
@@ -118,7 +119,10 @@ class FieldSource(Source):
         value = math.nan
         if self.vanishes and (self.exponential or not any(order)):
             value = 0 if self.exponential else -math.inf
-        return ~self.field.frame.contains(points), value
+        inside = self.field.frame.contains(points)
+        if self.vanishes and self.view.window.rings:
+            inside &= self.view.window.in_polygon(points)
+        return ~inside, value
 
     def thinned(self, count: int) -> Self:
         return replace(self, field=self.field.thinned(count))

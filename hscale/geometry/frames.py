@@ -56,6 +56,17 @@ class Frame:
         scaled = np.linalg.solve(self.matrix / self.matrix.diagonal(), y.T).T
         return np.clip(self.centre + scaled / self.matrix.diagonal(), self.low, self.high)
 
+    def wrap(self, x: Array) -> Array:
+        """Points with their periodic coordinates moved by a period, if that brings them within."""
+        if not self.periodic.any():
+            return x
+        period = np.where(self.periodic, self.high - self.low, 0)
+        return (
+            x
+            + period * (x < self.low)
+            - period * (x >= self.high) * (1 + (x >= self.high + period))
+        )
+
     def restore_axes(self, y: Sequence[Array]) -> list[Array]:
         """x along each axis of a grid, if the frame is not sheared."""
         return [self.centre[i] + values / self.matrix[i, i] for i, values in enumerate(y)]
@@ -97,8 +108,13 @@ def read_periodic(periodic: Any, d: int) -> Array:
     return np.broadcast_to(flags.astype(bool), d).copy()
 
 
-def read_box(argument: str, box: Any, columns: Sequence[Column], finite: bool) -> Array:
-    """The lows and the highs of a (low, high) pair for each axis. None is no limit."""
+def read_box(
+    argument: str, box: Any, columns: Sequence[Column], finite: bool, flat: bool = False
+) -> Array:
+    """The lows and the highs of a (low, high) pair for each axis. None is no limit.
+
+    Only a box that may be `flat` can have a low that equals its high.
+    """
     d = len(columns)
     wanted = "a (low, high) pair" + (f" for each of the {d} axes" if d > 1 else "")
     if box is None and not finite:
@@ -119,7 +135,7 @@ def read_box(argument: str, box: Any, columns: Sequence[Column], finite: bool) -
         text = f"({column.text(low)}, {column.text(high)}) for {column.name!r}"
         if np.isnan([low, high]).any() or (finite and not np.isfinite([low, high]).all()):
             raise ValueError(f"{argument} must have finite limits, not {text}")
-        if not low < high:
+        if low > high or (low == high and not flat):
             fault = "zero width" if low == high else "its low end above its high end"
             raise ValueError(f"{argument} has {fault}: {text}")
     return limits

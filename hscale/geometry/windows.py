@@ -46,8 +46,12 @@ class Window:
         slack = 1e-9 * (self.high - self.low)
         inside = ((self.low - slack <= points) & (points <= self.high + slack)).all(axis=1)
         if self.rings:
-            inside[inside] = in_polygon(self.rings, points[inside], slack[:2].max())
+            inside[inside] = self.in_polygon(points[inside])
         return inside
+
+    def in_polygon(self, points: Array) -> Array:
+        """The same for the first two coordinates alone."""
+        return in_polygon(self.rings, points, 1e-9 * (self.high - self.low)[:2].max())
 
     def intersection(self, other: "Window") -> "Window | None":
         """The common part, or None if it has no volume."""

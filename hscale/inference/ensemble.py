@@ -49,6 +49,16 @@ class _Run:
             self.store.T[self.columns[:, wanted]] = block[:, self.kept[wanted] - first]
         self.watched = np.concatenate(watched, axis=2)
 
+    def settle(self, count: int, each: Mapper, bar: Any) -> None:
+        """The first draws, made again with shorter steps while the chains run into walls."""
+        for _ in range(defaults.MOST_HALVINGS):
+            self.extend(count, each, bar)
+            if self.report("diverging").mean() <= defaults.RARE_DIVERGENCES / 2:
+                return
+            self.sampler.tuning.step_size /= 2
+            self.watched, self.reports = self.watched[..., :0], []
+        self.extend(count, each, bar)
+
     def report(self, name: str) -> Array:
         """One of the sampler's statistics, for every transition."""
         return np.concatenate([report[name] for report in self.reports], axis=1)
@@ -111,7 +121,7 @@ def chain_pool(
         lengths = 2 * np.ceil(lengths / 2).astype(int)
         bar.total = bar.n + CHAINS * int(lengths.sum())
         for run, length in zip(runs, lengths, strict=True):
-            run.extend(int(length), each, bar)
+            (run.extend if run.reports else run.settle)(int(length), each, bar)
         diagnostics = _diagnose(runs)
         done = sum(run.watched.shape[2] for run in runs)
         mixed = diagnostics.rhat < defaults.GOOD_RHAT - 0.001

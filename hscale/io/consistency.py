@@ -12,6 +12,7 @@ from hscale.data.columns import TIME_UNITS, Column
 from hscale.data.dates import zone_name
 from hscale.functions.fields import Field
 from hscale.functions.parts import Part
+from hscale.functions.recorded import RecordedLaw
 from hscale.geometry.frames import Frame
 from hscale.geometry.rasters import Layer
 from hscale.geometry.windows import Window
@@ -120,6 +121,14 @@ def _density(fit: Any) -> None:
         require(len(edges) == len(heights) + 1, "the histogram's heights and edges disagree")
 
 
+def _recorded(law: RecordedLaw) -> None:
+    shape = (*(int(bins.max()) + 1 for bins in law.bins), law.shares[0].shape[1])
+    require(law.cells.shape == shape, f"the cells do not have shape {shape}")
+    for leaves, bins, shares in zip(law.axes, law.bins, law.shares, strict=True):
+        require(len(leaves.first) == len(bins) == len(shares), "leaves, bins and shares disagree")
+        require(bins.min() >= 0 and _rises(leaves.last, 1), "the leaves are out of order")
+
+
 def _intensity(fit: Any) -> None:
     field, window = fit.field, fit.region.window
     require(len(field.parts) == 1, "the field is not an intensity's")
@@ -163,6 +172,7 @@ _RULES: dict[str, tuple[Callable[[Any], object], ...]] = {
     "axis": (_axis,),
     "curves": (_curves,),
     "raster": (_layer,),
+    "recorded": (_recorded,),
     "part": (_part,),
     "function": (_field,),
     "density": (_fit, _density),

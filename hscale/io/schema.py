@@ -20,6 +20,7 @@ from hscale.data.columns import Column
 from hscale.functions.fields import Field
 from hscale.functions.noise import NoiseModel
 from hscale.functions.parts import Part
+from hscale.functions.recorded import Leaves, RecordedLaw
 from hscale.functions.signals import Components
 from hscale.functions.sources import View
 from hscale.geometry.formulas import Formula, Step
@@ -44,7 +45,8 @@ _FIT = "function=field view report count threads progress missing"
 
 # The classes of these are the caller's, since results lie above this layer.
 FITS = {
-    "density": f"{_FIT} panels:*,d,* effective_count histogram:2,*",
+    "density": f"{_FIT} panels:*,d,* effective_count histogram:2,* law "
+    "atom_values:atoms,d:any atom_draws:atoms,draws roundings:d",
     "intensity": f"{_FIT} region replicates intercept:draws totals:draws",
     "signal": f"{_FIT} name noise:draws family noise_model components effective_count strays "
     "understated",
@@ -76,7 +78,9 @@ RECORDS: dict[str, tuple[type, str]] = {
     "law": (NoiseLaw, "degrees::extended outliers breadth"),
     "components": (Components, "atoms cyclic:*:bool periods:*,draws"),
     "atoms": (Atoms, "shapes:n,5 heights:n owners:n:int"),
-    "view": (View, "columns:d window equal_aspect detail:*"),
+    "recorded": (RecordedLaw, "axes:d bins:d,*:int shares:d,*,draws cells:..."),
+    "leaves": (Leaves, "first:leaves last:leaves steps:leaves"),
+    "view": (View, "columns:d window equal_aspect detail:* linear_quantiles"),
     "window": (Window, "low:d high:d rings:*,*,2"),
     "region": (StudyRegion, "window effort exposure covariates"),
 }

@@ -50,6 +50,12 @@ def migrated(node: Any) -> Any:
         fields["columns"] = [{"@kind": "raster"} | layer for layer in fields["columns"]]
         if fields["effects"] is None:
             fields["effects"] = np.zeros((0, len(fields["order"])))
+    elif kind == "DensityFit":
+        d, draws = len(fields["view"]["columns"]), len(fields["function"]["order"])
+        fields |= {"atom_values": np.empty((0, d)), "atom_draws": np.empty((0, draws))}
+        fields |= {"law": None, "roundings": [""] * d}
+    elif kind == "View":
+        fields["linear_quantiles"] = True
     elif kind == "Column":
         fields |= {"zone": None, "origin": 0, "tick": "us", "numbered": False}
     elif kind == "SignalFit":

@@ -11,9 +11,9 @@ from hscale.plotting import curves, maps
 from hscale.plotting.functions import SLICES, Sheet, draw_arrows, draw_curve
 
 
-def _two_curves(top: Any, bottom: Any, level: float) -> tuple[Any, Any]:
-    figure, axes = curves.curve_figure(2, 7, 2.9)
-    for f, ax in zip((top, bottom), axes, strict=True):
+def _curves(functions: list[Any], level: float) -> tuple[Any, Any]:
+    figure, axes = curves.curve_figure(len(functions), 7, 2.9 if len(functions) < 3 else 2.4)
+    for f, ax in zip(functions, axes, strict=True):
         draw_curve(f, ax, level, simultaneous=False, color="C0")
     return figure, axes
 
@@ -35,7 +35,7 @@ def _three_maps(f: Any, level: float, points: Array | None) -> Any:
 def plot_function_and_slope(f: Any, level: float, points: Array | None = None) -> Any:
     """A function with its derivative: curves, maps, or slices along the last of three axes."""
     if f.d == 1:
-        figure, axes = _two_curves(f, f.gradient, level)
+        figure, axes = _curves([f, f.gradient], level)
         axes[0].legend(frameon=False)
         return figure
     if f.d == 2:
@@ -57,8 +57,11 @@ def plot_density(fit: Any, level: float) -> Any:
             sheet = Sheet(marginal := fit.marginal(pair), 72**2)
             sheet.draw([ax], sheet.evaluate(marginal, "mean", 48), marginal.label, False)
         return figure
-    figure, axes = _two_curves(fit.density, fit.score, level)
+    figure, axes = _curves([fit.density, fit.score] + [fit.cdf] * (fit.law is not None), level)
     axes[1].set_ylabel("score")
+    if fit.law is not None:
+        axes[2].set_ylabel("cdf, as recorded")
+    _draw_atoms(fit, axes[0], level)
     if fit.histogram is not None:
         heights, edges = fit.histogram
         edges = fit.view.columns[0].for_plot(edges)
@@ -68,10 +71,24 @@ def plot_density(fit: Any, level: float) -> Any:
     # Where there is next to no mass the score is barely known, and would set the scale.
     inner = np.median(fit._quantiles(np.linspace(0.01, 0.99, 50)), axis=1)
     lower, upper = fit.score.band(fit.view.columns[0].natural(inner), level)
-    margin = 0.3 * (upper.max() - lower.min())
+    least, most = np.sort(lower)[2], np.sort(upper)[-3]  # and so would a step
+    margin = 0.5 * (most - least)
     bottom, top = axes[1].get_ylim()
-    axes[1].set_ylim(max(bottom, lower.min() - margin), min(top, upper.max() + margin))
+    axes[1].set_ylim(max(bottom, least - margin), min(top, most + margin))
     return figure
+
+
+def _draw_atoms(fit: Any, ax: Any, level: float) -> None:
+    """Stems on a scale of their own, since a probability is no density."""
+    if not len(fit.atom_draws):
+        return
+    x, mean = fit.view.columns[0].for_plot(fit.atom_values[:, 0]), fit.atom_draws.mean(axis=1)
+    ends = np.quantile(fit.atom_draws, [(1 - level) / 2, (1 + level) / 2], axis=1)
+    twin = ax.twinx()
+    twin.vlines(x, 0, mean, color="C1")
+    twin.errorbar(x, mean, np.abs(ends - mean), fmt="o", color="C1", capsize=3, clip_on=False)
+    twin.set_ylim(bottom=0)
+    twin.set_ylabel("point mass", color="C1")
 
 
 def plot_intensity(fit: Any, level: float, points: Array | None) -> Any:

@@ -38,6 +38,15 @@ def gauss_panels(edges: Array, order: int) -> tuple[Array, Array]:
     return (edges[:-1, None] + half * (nodes + 1)).ravel(), (half * weights).ravel()
 
 
+def mixed_gauss(edges: Array, orders: Array) -> tuple[Array, Array]:
+    """The same with an order of its own for each panel."""
+    nodes, weights = np.hstack([_gauss(order) for order in range(1, orders.max() + 1)])
+    panel = np.repeat(np.arange(len(orders)), orders)
+    index = np.arange(len(panel)) + (orders * (orders + 1) // 2 - orders.cumsum())[panel]
+    half = np.diff(edges)[panel] / 2
+    return edges[panel] + half * (nodes[index] + 1), half * weights[index]
+
+
 @cache
 def _gauss(order: int) -> tuple[Array, Array]:
     return np.polynomial.legendre.leggauss(order)

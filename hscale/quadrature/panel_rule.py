@@ -1,17 +1,16 @@
 """Quadrature rules on one axis of a density, which follow its base density."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from hscale.checks import Array
-from hscale.data.recording import Recording
-from hscale.geometry.edges import geometric
-from hscale.quadrature.gauss import gauss_panels, gregory_weights
+from hscale.data.grids import Grid
+from hscale.geometry.edges import geometric, locate
+from hscale.quadrature.gauss import gauss_panels, gregory_weights, mixed_gauss
 from hscale.quadrature.nodal import AxisNodes, NodalBasis
 from hscale.quadrature.panels import ORDER
 from hscale.quadrature.supports import Support
@@ -39,12 +38,12 @@ class Tail:
         middle, last = (np.count_nonzero(beyond > beyond[0] - drop) for drop in (2.3, 11.5))
         return self.edges[np.unique(np.r_[middle, last, np.arange(14, last, 7)])]
 
-    def beyond_cells(self, recording: Recording) -> "Tail":
+    def beyond_cells(self, grid: Grid) -> "Tail":
         """The same from where the box's last recording cell ends, half a spacing past its value."""
-        steps = (self.edges[0] - recording.origin) / recording.spacing
+        steps = (self.edges[0] - grid.origin) / grid.spacing
         rising = self.edges[-1] > self.edges[0]
         last = np.floor(steps + 1e-6) + 0.5 if rising else np.ceil(steps - 1e-6) - 0.5
-        return replace(self, edges=self.edges + (last - steps) * recording.spacing)
+        return replace(self, edges=self.edges + (last - steps) * grid.spacing)
 
     @cached_property
     def _profile(self) -> tuple[Array, Array, Array]:
@@ -72,7 +71,7 @@ class PanelRule:
     """How an axis is integrated: by panels over its box, and by a few nodes for each tail.
 
     With a `support`, the rule is for the likelihood of its data, and else for the integral.
-    `averaging` turns the log density at a recording cell's centre into that of its mean.
+    No panel straddles any of the `cuts`.
     """
 
     grid: Array  # points across the box
@@ -81,21 +80,23 @@ class PanelRule:
     tails: dict[int, Tail]  # by end: 0 is the lower and 1 the upper
     even: bool = False  # whether to use midpoints in place of panels where it can
     support: Support | None = None
-    averaging: Callable[[Array], Array] | None = None
+    cuts: Array = field(default_factory=lambda: np.empty(0))
 
     @classmethod
     def of(cls, axis: Any, support: Support) -> "PanelRule":
         """The rule for an axis' warp and base density, whatever the size of its basis."""
         box, outward = [support.low, support.high], {}
-        for side, edge, softness in axis.warp.clamps:
+        walls, steps = (axis.base.edges, axis.base.steps) if axis.base else ((), ())
+        for side, edge, softness in (*axis.warp.clamps, *walls):
             end = (side + 1) // 2
             if side * edge < side * box[end]:
                 far = side * min(side * box[end], side * edge + 1e24 * softness)
                 box[end], outward[end] = edge, geometric(edge, far, softness / 4, 1.6)
         low, high = box
-        grid = np.unique(
-            np.append(support.coarse_edges, np.linspace(low, high, 65)).clip(low, high)
-        )
+        bends = zip(axis.warp.centres, axis.warp.widths, strict=True)
+        around = [geometric(centre, end, width / 2, 1.6) for centre, width in bends for end in box]
+        points = np.concatenate([support.coarse_edges, np.linspace(low, high, 65), *around])
+        grid = np.unique(points.clip(low, high))
         offsets, tails = axis.offset(np.concatenate([grid, *outward.values()])), {}
         offset, rest = offsets[: len(grid)], offsets[len(grid) :]
         for end, edges in outward.items():
@@ -106,6 +107,8 @@ class PanelRule:
         changes = np.minimum(np.abs(np.diff(offset)), 30) / 6
         for pole in getattr(axis.base and axis.base.family, "poles", ()):
             changes += np.abs(np.diff(np.log(np.abs(grid - pole)))) / 3
+        for *_, place, softness in (*walls, *steps):
+            changes += np.diff(np.arcsinh((grid - place) / softness)) / 2
         return cls(grid, axis.position(grid), relevance * changes, tails)
 
     def box_edges(self, axis: Any, fineness: float) -> Array:
@@ -132,23 +135,43 @@ class PanelRule:
         weights = gregory_weights(count, midpoints=True) if axis.base else np.ones(count)
         return nodes, weights * (t[-1] - t[0]) / count / axis.warp.slope(nodes)
 
+    def _cut_rule(self, edges: Array) -> tuple[Array, Array]:
+        """Panels that are also cut at the `cuts`. A narrower piece gets fewer nodes."""
+        pieces = np.union1d(edges, self.cuts.clip(edges[0], edges[-1]))
+        whole = np.diff(edges)[locate(edges, pieces[:-1])[0]]
+        orders = np.ceil(ORDER * np.diff(pieces) / whole).astype(int) + 2
+        return mixed_gauss(pieces, np.minimum(orders, ORDER))
+
     def nodes(self, axis: Any, fineness: float) -> AxisNodes:
         """See `AxisRule`."""
-        support, averaging = self.support, self.averaging
-        edges = self.box_edges(axis, fineness)
-        nodes, weights = support.rule(edges) if support else gauss_panels(edges, ORDER)
-        if self.even:
-            count = int(fineness * max(2 * axis.basis.size, 24))
-            midpoints = self._even_rule(axis, count)
-            recording = support.recording if support else Recording()
-            if recording.edges is None and 2 * recording.spacing < midpoints[1].min():
+        support, edges = self.support, self.box_edges(axis, fineness)
+        grid = support.grid if support else Grid()
+        if self.cuts.size:
+            nodes, weights = self._cut_rule(edges)
+        else:
+            nodes, weights = support.rule(edges) if support else gauss_panels(edges, ORDER)
+        if self.even and not (axis.base and axis.base.edges):
+            midpoints = self._even_rule(axis, int(fineness * max(2 * axis.basis.size, 24)))
+            if grid.edges is None and 2 * grid.spacing < midpoints[1].min():
                 nodes, weights = midpoints
-        parts = [(nodes, np.log(weights) + (averaging(nodes) if averaging else 0))]
+        parts = [(nodes, np.log(weights))]
         for end, tail in self.tails.items():
-            if support and support.recording.spacing:
-                tail = tail.beyond_cells(support.recording)
+            tail = tail.beyond_cells(grid) if grid.spacing else tail
             parts.insert(2 * end, tail.collapsed(math.ceil(3 * fineness)))
         nodes, log_weights = map(np.concatenate, zip(*parts, strict=True))
         (design,), (offset,) = axis.expand(nodes)
         nodal = NodalBasis.tabulated(design, axis.position(nodes), log_weights + offset)
         return AxisNodes(nodal, nodes)
+
+
+@dataclass(frozen=True, eq=False)
+class GaussRule:
+    """Gauss panels between given edges, whatever the fineness."""
+
+    edges: Array
+
+    def nodes(self, axis: Any, fineness: float) -> AxisNodes:
+        """See `AxisRule`."""
+        nodes, weights = gauss_panels(self.edges, ORDER)
+        (design,), (offset,) = axis.expand(nodes)
+        return AxisNodes(NodalBasis.tabulated(design, nodes, np.log(weights) + offset), nodes)

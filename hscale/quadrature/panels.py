@@ -5,21 +5,21 @@ from functools import cache
 import numpy as np
 
 from hscale.checks import Array
-from hscale.data.recording import Recording
+from hscale.data.grids import Grid
 from hscale.quadrature.gauss import gauss_panels
 
 ORDER = 8
 
 
-def panel_rule(edges: Array, recording: Recording, order: int = ORDER) -> tuple[Array, Array]:
+def panel_rule(edges: Array, grid: Grid, order: int = ORDER) -> tuple[Array, Array]:
     """Nodes and weights between the edges.
 
     For exact values they approximate the integral. For rounded ones they approximate the sum over
     recording cells, and are that sum wherever a panel has no more cells than nodes.
     """
-    if recording.edges is not None and recording.values is not None:
-        return _unequal_cells(edges, recording.values, recording.edges, order)
-    spacing, origin = recording.spacing, recording.origin
+    if grid.edges is not None and grid.values is not None:
+        return _unequal_cells(edges, grid.values, grid.edges, order)
+    spacing, origin = grid.spacing, grid.origin
     if spacing < 1e-7 * np.diff(edges).min():
         return gauss_panels(edges, order)
     steps = (edges - origin) / spacing

@@ -1,14 +1,15 @@
 """Where a density's data lie on one axis, and panels that resolve them."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+import itertools
+from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from hscale.checks import Array
+from hscale.data.grids import Grid
 from hscale.data.overview import EXTREMES, quantiles
-from hscale.data.recording import Recording
+from hscale.geometry.breaks import Step, Wall
 from hscale.geometry.edges import geometric
 from hscale.quadrature.panels import ORDER, panel_rule
 
@@ -35,20 +36,25 @@ def bulk_range(values: Array, masses: Array, n: float) -> tuple[float, float]:
 
 @dataclass(frozen=True, eq=False)
 class Support:
-    """One standardised axis: its bounds, its recording, and sorted values that outline its data."""
+    """One standardised axis: its bounds, its grid, and sorted values that outline its data."""
 
     low: float
     high: float
     periodic: bool
-    recording: Recording
+    grid: Grid
     values: Array = field(repr=False)
     masses: Array = field(repr=False)
     n: float
+    _: KW_ONLY
+    bulk: tuple[float, float] = (0, 1)  # the range of the data, without far outliers
+    known: float = 0  # how many independent values the outline itself is worth
+    walls: tuple[Wall, ...] = ()  # where it may end or jump
+    steps: tuple[Step, ...] = ()
 
     @cached_property
-    def bulk(self) -> tuple[float, float]:
-        """The range of the data, without far outliers."""
-        return (0, 1) if self.periodic else bulk_range(self.values, self.masses, self.n)
+    def median(self) -> float:
+        """Of the outline."""
+        return float(quantiles(self.values, self.masses, [0.5])[0])
 
     @cached_property
     def spread(self) -> float:
@@ -64,7 +70,7 @@ class Support:
                 distances = np.abs(self.values - bound)
                 nearest = distances[distances > 1e-12].min()
                 gap = nearest / (100 if distances.min() > 1e-12 else 4)
-                poles[bound] = bound + side * max(gap, self.recording.resolution / 4, 1e-10)
+                poles[bound] = bound + side * max(gap, self.grid.resolution / 4, 1e-10)
         return poles
 
     def edges(self, panels: int) -> Array:
@@ -84,6 +90,8 @@ class Support:
         for bound, pole in self.poles.items():
             inner = bound + np.sign(bound - pole) * (last - first) / panels
             parts.append(geometric(bound, inner, abs(bound - pole), 3))
+        for (*_, place, softness), side in itertools.product(self.walls + self.steps, (-1, 1)):
+            parts.append(geometric(place, place + side * (last - first) / panels, softness, 2))
         edges = np.unique(np.clip(np.concatenate(parts), self.low, self.high))
         return edges[np.append(np.diff(edges) > 1e-13 * np.abs(edges[1:]), True)]
 
@@ -92,20 +100,14 @@ class Support:
         """A few `edges`, from which every candidate's rule is laid out."""
         return self.edges(32)
 
-    def cell_averages(self, log_density: Callable[[Array], Array], y: Array) -> Array:
-        """log(a density's mean over each y's recording cell / its value at y), or 0 at a bound."""
-        points, weights = self.recording.within_cells(y, self.low, self.high, self.periodic)
-        values = log_density(np.c_[y, points].ravel()).reshape(len(y), -1)
-        return np.log(np.exp(np.clip(values[:, 1:] - values[:, :1], -8, 8)) @ weights)
-
     def rule(self, edges: Array, order: int = ORDER) -> tuple[Array, Array]:
         """Nodes and weights between the edges, on which the likelihood is summed."""
-        spacing, shares = self.recording.spacing, {}
+        spacing, shares = self.grid.spacing, {}
         for end, side in ((0, 1), (-1, -1)):
             if (share := self._cell_on(edges[end], side)) < 1:
                 shares[end] = share
                 edges = np.sort(np.append(edges, edges[end] + side * spacing / 2))
-        nodes, weights = panel_rule(edges, self.recording, order)
+        nodes, weights = panel_rule(edges, self.grid, order)
         for end, share in shares.items():
             weights[end] *= share
         return nodes, weights
@@ -116,10 +118,10 @@ class Support:
         It is a half if values were rounded to the nearest, and whole if they are counts or were
         rounded inwards. The data next to the bound tell which.
         """
-        spacing = self.recording.spacing
+        spacing = self.grid.spacing
         if not spacing or bound not in (self.low, self.high):
             return 1
-        if abs(((bound - self.recording.origin) / spacing + 0.5) % 1 - 0.5) > 1e-3:
+        if abs(((bound - self.grid.origin) / spacing + 0.5) % 1 - 0.5) > 1e-3:
             return 1
         steps = np.round(side * (self.values - bound) / spacing)
         on, first, second = (self.n * self.masses[steps == k].sum() + 0.5 for k in range(3))

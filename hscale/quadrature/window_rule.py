@@ -7,8 +7,8 @@ from typing import Any, Protocol
 import numpy as np
 
 from hscale.checks import Array
+from hscale.data.grids import Grid
 from hscale.data.overview import marginal
-from hscale.data.recording import Recording
 from hscale.defaults import REFINEMENT
 from hscale.geometry.edges import subdivide
 from hscale.geometry.frames import Frame
@@ -35,7 +35,7 @@ class Pattern(Protocol):
     def region(self) -> StudyRegion: ...
 
     @property
-    def recordings(self) -> tuple[Recording, ...]: ...
+    def grids(self) -> tuple[Grid, ...]: ...
 
     @property
     def measure(self) -> Measure: ...
@@ -85,11 +85,11 @@ class WindowRule:
         elif basis.size == 1 and data.region.covariates and not len(self.borders):
             least *= 4
         count = max(2 * basis.size * self.warp.factor, least)
-        recording = data.recordings[position]
+        grid = data.grids[position]
         level = round(math.log(fineness, REFINEMENT[data.frame.d - 1]))
         # Each level has to add nodes, or a rule would be checked against itself.
         divisions = max(math.ceil(fineness), level + 1)
-        if recording.edges is not None or recording.spacing * 3 * count > 1:
+        if grid.edges is not None or grid.spacing * 3 * count > 1:
             nodes, weights = self._recorded(basis, fineness * count)
             edges = np.r_[0, np.cumsum(weights)]
         elif len(self.borders) and not (self.aligned and basis.harmonic):
@@ -120,13 +120,11 @@ class WindowRule:
 
     def _recorded(self, basis: Any, count: float) -> tuple[Array, Array]:
         """The recording's own cells, or sums over them."""
-        atoms, recording = (
+        atoms, grid = (
             self.data.measure.marginal(self.position),
-            self.data.recordings[self.position],
+            self.data.grids[self.position],
         )
-        support = Support(
-            0, 1, basis.periodic, recording, *marginal(atoms.nodes[0], atoms.masses), 1
-        )
+        support = Support(0, 1, basis.periodic, grid, *marginal(atoms.nodes[0], atoms.masses), 1)
         panels = math.ceil(max(1.3 * count, 2 * len(self.borders)) / ORDER)
         nodes, weights = support.rule(np.linspace(0, 1, panels + 1))
         return nodes, weights / weights.sum()

@@ -1,7 +1,7 @@
 """The result of `fit_density`."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from hscale import checks
 from hscale.checks import Array, Seed
-from hscale.data.columns import Column, natural_points, position
+from hscale.data.columns import Column, natural_points, position, read_points
 from hscale.functions import bands
 from hscale.functions.cumulative import Cdf, Quantile
 from hscale.functions.derivatives import exp_in_place
@@ -18,7 +18,8 @@ from hscale.functions.distribution import Distribution
 from hscale.functions.marginals import Marginal
 from hscale.functions.peaks import Mode, find_modes
 from hscale.functions.random_function import RandomFunction
-from hscale.functions.sources import FieldSource, View
+from hscale.functions.recorded import RecordedCdf, RecordedLaw, RecordedQuantile
+from hscale.functions.sources import FieldSource
 from hscale.geometry.frames import read_box
 from hscale.geometry.rasters import call
 from hscale.geometry.windows import Window
@@ -34,7 +35,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Region:
-    """Where the posterior mean density is at least `threshold`.
+    """Where the posterior mean density is at least `threshold`, and any point masses.
 
     In one dimension `intervals` has its pieces, as rows (from, to).
     """
@@ -42,17 +43,23 @@ class Region:
     density: RandomFunction
     threshold: float
     intervals: Array | None
+    atoms: Array
 
     def contains(self, x: ArrayLike) -> Array:
         """Whether each point is in the region."""
-        return self.density.mean(x) >= self.threshold
+        inside = self.density.mean(x) >= self.threshold
+        points = read_points("x", x, self.density.source.view.columns)[0][:, None]
+        held = ((points == self.atoms) | np.isnan(self.atoms)).all(axis=2).any(axis=1)
+        return inside | held.reshape(np.shape(inside))
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class DensityFit(Fit):
     """A posterior distribution over densities.
 
-    Methods that return draws of a number have them first, in the order of `density.draws`.
+    `cdf`, `quantile`, `mean`, `expectation`, `probability` and `sample` describe the values as they
+    are recorded, with their rounding, heaps and point masses. The rest describe the smooth law
+    beneath. Methods that return draws of a number have them first, in the order of `density.draws`.
 
     Attributes
     ----------
@@ -64,10 +71,14 @@ class DensityFit(Fit):
     panels: tuple[tuple[Array, ...], ...]
     effective_count: float
     histogram: tuple[Array, Array] | None
+    law: RecordedLaw | None  # None if the smooth law describes the values as they were recorded
+    atom_values: Array  # (atoms, d), with NaN for a coordinate that an atom leaves free
+    atom_draws: Array
+    roundings: tuple[str, ...]
 
     @property
     def density(self) -> RandomFunction:
-        """f, which is 0 outside its bounds."""
+        """f, the smooth law beneath any rounding. It has mass 1 together with the `atoms`."""
         return self._function(FieldSource(self.field, self.view, True, True), "density")
 
     @property
@@ -80,19 +91,38 @@ class DensityFit(Fit):
         """The gradient of log f."""
         return self.log_density.gradient
 
+    @property
+    def atoms(self) -> dict[Any, Array]:
+        """Draws of the probability of each point mass, by its value.
+
+        In more dimensions the key is a tuple, with None for each coordinate that is free.
+
+        Examples
+        --------
+        >>> x = np.r_[np.zeros(700), np.random.default_rng(0).exponential(size=300)]
+        >>> print(hs.fit_density(x, bounds=(0, None), rng=0).atoms[0].mean().round(1))
+        0.7
+        """
+        keys = [tuple(map(_key, row, self.view.columns)) for row in self.atom_values]
+        pairs = zip(keys, self.atom_draws, strict=True)
+        return {key if key[1:] else key[0]: draws.copy() for key, draws in pairs}
+
     @cached_property
     def _distribution(self) -> Distribution:
-        return Distribution(self.field, self.panels)
+        window = self.view.window
+        return Distribution(self.field, self.panels, window if window.rings else None)
 
     @cached_property
     def _cdf(self) -> Cdf:
         if len(self.names) > 1:
             raise ValueError("cdf and quantile are for one dimension; use probability or marginal")
+        if self.law is not None:
+            return RecordedCdf(self._distribution, self.view, self.law)
         return Cdf(self._distribution, self.view)
 
     @property
     def cdf(self) -> RandomFunction:
-        """In one dimension, the distribution function."""
+        """In one dimension, the distribution function of the values as they are recorded."""
         return self._function(self._cdf, "distribution function")
 
     @property
@@ -101,8 +131,12 @@ class DensityFit(Fit):
 
         `quantile(p)` gives draws and `quantile.band(p)` a band. Those of dates are dates.
         """
-        view = View((Column("probability"),), Window(np.array([0.005]), np.array([0.995])))
-        return self._function(Quantile(self._cdf, view), f"quantile of {self.names[0]}")
+        window, cdf = Window(np.array([0.005]), np.array([0.995])), self._cdf
+        view = replace(self.view, columns=(Column("probability"),), window=window, detail=None)
+        source = (
+            RecordedQuantile(cdf, view) if isinstance(cdf, RecordedCdf) else Quantile(cdf, view)
+        )
+        return self._function(source, f"quantile of {self.names[0]}")
 
     def marginal(self, axes: int | str | Sequence[int | str]) -> RandomFunction:
         """The density of one or two of the coordinates, given by name or position."""
@@ -114,8 +148,10 @@ class DensityFit(Fit):
             return self.density
         if len(set(kept)) < len(kept) or len(kept) == len(self.names):
             raise ValueError(f"axes must list some of the coordinates once each, not {axes!r}")
-        window = Window(self.view.window.low[kept], self.view.window.high[kept])
-        view = View(tuple(self.view.columns[axis] for axis in kept), window)
+        whole = self.view.window
+        window = Window(whole.low[kept], whole.high[kept], whole.rings * (kept == [0, 1]))
+        columns = tuple(self.view.columns[axis] for axis in kept)
+        view = replace(self.view, columns=columns, window=window, equal_aspect=False)
         source = Marginal(self._distribution, self.field, tuple(kept), view)
         return self._function(source, "marginal density")
 
@@ -123,11 +159,15 @@ class DensityFit(Fit):
         """New observations from the posterior predictive distribution, as (size,) or (size, d)."""
         size = checks.integer("size", size, 0)
         checks.check_memory(8 * size * len(self.names), f"size={size}", "ask for fewer")
-        points = self._distribution.sample(size, checks.generator(rng))
+        law, rng = self.law or self._distribution, checks.generator(rng)
+        points, polygon = law.sample(size, rng), self._distribution.polygon
+        # Cells that the outline cuts give some points beyond it.
+        while polygon and (outside := ~polygon.in_polygon(points)).any():
+            points[outside] = law.sample(int(outside.sum()), rng)
         return natural_points(points, self.view.columns)
 
     def expectation(self, function: Callable[..., ArrayLike]) -> Array:
-        """Draws of ∫ function(x) f(x) dx. The function may jump, and may give several columns."""
+        """Draws of the mean of function(x). The function may jump, and may give several columns."""
         shapes = []
 
         def values(x: Array) -> Array:
@@ -139,19 +179,22 @@ class DensityFit(Fit):
             shapes.append(result.shape[1:])
             return result.reshape(len(x), -1)
 
-        return self._distribution.expectation(values).reshape(-1, *shapes[0])
+        return (self.law or self._distribution).expectation(values).reshape(-1, *shapes[0])
 
     def mean(self) -> Array:
         """Draws of the distribution's mean, as (draws,) or (draws, d). That of dates is a date."""
-        return natural_points(self._distribution.expectation(lambda x: x), self.view.columns)
+        return natural_points((self.law or self._distribution).mean(), self.view.columns)
 
     def probability(self, box: Any) -> Array:
-        """Draws of the mass in a box, given as `bounds` is: (3, None) is the tail above 3.
+        """Draws of the probability of a box, given as `bounds` is: (3, None) is 3 or more.
 
-        On a periodic axis it may cross the seam, as (22, 26) does for the hours of a day.
+        It includes its ends, so (0, 0) is the value 0. On a periodic axis it may cross the seam, as
+        (22, 26) does for the hours of a day.
         """
         frame = self.field.frame
-        pieces = frame.wrap_box(*read_box("box", box, self.view.columns, False))
+        pieces = frame.wrap_box(*read_box("box", box, self.view.columns, False, flat=True))
+        if self.law is not None:
+            return np.clip(sum(self.law.probability(*piece) for piece in pieces), 0, 1)
         with np.errstate(over="ignore"):  # a limit that far out is as good as none
             jumps = ((np.vstack(pieces) - frame.centre) * frame.matrix.diagonal()).T
 
@@ -168,7 +211,8 @@ class DensityFit(Fit):
     def functional(self, function: Callable[[Array, Array, Array], ArrayLike]) -> Array:
         """Draws of any function(x, weights, f), where Σ weights · g(x) stands for ∫ g.
 
-        For example, `lambda x, weights, f: weights @ f**2` gives ∫ f².
+        For example, `lambda x, weights, f: weights @ f**2` gives ∫ f². f is the smooth law, with
+        mass 1 even if there are `atoms`.
         """
 
         def prepare(edges: Sequence[Array]) -> Callable[[Array], Array]:
@@ -176,7 +220,11 @@ class DensityFit(Fit):
             x = natural_points(self.field.frame.restore(mesh(nodes)), self.view.columns)
 
             def values(theta: Array) -> Array:
-                results: list[Any] = [function(x, weights, f) for f in exp_in_place(theta)]
+                densities = exp_in_place(theta)
+                densities /= (densities @ weights)[
+                    :, None
+                ]  # or E x² − (E x)² would lose its digits
+                results: list[Any] = [function(x, weights, f) for f in densities]
                 return checks.finite("function's result", results)
 
             return values
@@ -192,18 +240,20 @@ class DensityFit(Fit):
         level = checks.probability("level", level)
         if not 0 <= checks.real("probability", probability) <= 1:
             raise ValueError(f"probability must lie from 0 to 1, not {probability}")
-        return find_modes(self._distribution, level, probability)
+        return find_modes(self._distribution, level, probability, self.view.linear_quantiles)
 
     def highest_density_region(self, level: float = 0.95) -> Region:
-        """The smallest region in which a new observation falls with probability `level`."""
-        threshold = self._distribution.threshold(checks.probability("level", level))
+        """The smallest region that, with any `atoms`, has the probability `level`."""
+        atoms = self.atom_draws.sum(axis=0).mean()
+        smooth = max(checks.probability("level", level) - atoms, 0) / (1 - atoms)
+        threshold = self._distribution.threshold(smooth)
         intervals = None
         if len(self.names) == 1:
             (edges,), density, _ = self._distribution.cells
             x = self.field.frame.restore(edges[:, None])[:, 0]
             first, last = bands.runs(np.arange(len(density)), density >= threshold).T
             intervals = self.view.columns[0].natural(np.column_stack([x[first], x[last + 1]]))
-        return Region(self.density, threshold, intervals)
+        return Region(self.density, threshold, intervals, self.atom_values)
 
     def plot(self, level: float = 0.95) -> "Figure":
         """The density and its score; in 2-D its mean and sd; in 3-D its marginals of each pair."""
@@ -235,8 +285,22 @@ class DensityFit(Fit):
             text = "unbounded" if np.isinf([low, high]).all() else text
             text += f", in {column.zone}" if column.zone else ""
             rows.append((column.name, text + f"; per {column.unit}" * (column.kind != "number")))
+        for name, text in zip(self.names, self.roundings, strict=True):
+            rows += [("recorded", f"{name} " * (frame.d > 1) + text)] * bool(text)
+        for values, draws in zip(self.atom_values, self.atom_draws, strict=True):
+            pairs = zip(frame.columns, values, strict=True)
+            where = " and ".join(f"{c.name} = {c.text(v)}" for c, v in pairs if not np.isnan(v))
+            rows.append(("point mass", f"{where}: {interval_text(draws)}"))
         if frame.d == 1 and not frame.periodic[0]:
             rows.append(("median", interval_text(self._quantiles(0.5)[0], frame.columns[0])))
         models = self.report.models
         shares = [name + f" ({share:.0%})" * (len(models) > 1) for name, share in models.items()]
         return title, [*rows, ("centred on", "; ".join(shares))]
+
+
+def _key(value: float, column: Column) -> Any:
+    """A coordinate of a point mass, as the user would write it."""
+    if np.isnan(value):
+        return None
+    natural = column.natural(np.array([value]))[0]
+    return natural.item() if column.kind == "number" else natural

@@ -110,7 +110,8 @@ class IntensityFit(Fit):
         heads = ("mean", "sd", f"{100 * tail:g}%", f"{100 - 100 * tail:g}%")
         lines = [" " * width + "".join(f"{head:>12}" for head in heads)]
         for name, draws in self.effects.items():
-            numbers = draws.mean(), draws.std(), *quantiles(draws, [tail, 1 - tail])
+            ends = quantiles(draws, [tail, 1 - tail], linear=self.view.linear_quantiles)
+            numbers = draws.mean(), draws.std(), *ends
             lines.append(f"{name:{width}}" + "".join(f"{number:12.4g}" for number in numbers))
         for layer in self.region.covariates:
             if layer.levels:

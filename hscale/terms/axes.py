@@ -58,8 +58,12 @@ class Axis(AxisFunctions):
     base: BaseDensity | None = None
 
     def evaluate(self, y: Any) -> tuple[Any, ...]:
-        clamped = self.warp.clamp(y)
-        return self.warp.bend(clamped), *(self.base.expand(y, clamped) if self.base else ())
+        within, clamped = self._clamped(y)
+        return self.warp.bend(clamped), *(self.base.expand(y, within, clamped) if self.base else ())
+
+    def _clamped(self, y: Any) -> tuple[Any, Any]:
+        within = self.base.within_edges(y) if self.base else y
+        return within, self.warp.clamp(within)
 
     @property
     def size(self) -> int:
@@ -72,11 +76,11 @@ class Axis(AxisFunctions):
 
     def offset(self, y: Array) -> Array:
         """The log base density."""
-        return self.base.offset(y, self.warp.clamp(y)) if self.base else np.zeros(len(y))
+        return self.base.offset(y, *self._clamped(y)) if self.base else np.zeros(len(y))
 
     def position(self, y: Array) -> Array:
         """t."""
-        return self.warp.bend(self.warp.clamp(y))
+        return self.warp.bend(self._clamped(y)[1])
 
 
 @dataclass(frozen=True, eq=False)

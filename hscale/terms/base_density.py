@@ -1,19 +1,18 @@
-"""The density on which a prior is centred: a parametric family, with its tails and outliers."""
+"""The density on which a prior is centred: a family, with its edges, steps, outliers and tails."""
 
 from dataclasses import dataclass
-from functools import reduce
 from typing import Any
 
 import numpy as np
 
-from hscale.checks import Array
-from hscale.defaults import GENTLE_TAIL, TAIL_SD
+from hscale.defaults import GENTLE_TAIL, STEP_SD, TAIL_SD, WALL_POWER
+from hscale.geometry.breaks import Step, Wall
 from hscale.terms.families import Family
 
 
 @dataclass(frozen=True)
 class Outliers:
-    """A thin spread of mass from the bulk's `edge` out to the farthest value, at `reach`."""
+    """A thin spread of mass that starts about `width` within `edge`, and runs out to `reach`."""
 
     edge: float
     width: float  # negative on the lower side
@@ -28,38 +27,73 @@ class Outliers:
 
 @dataclass(frozen=True, eq=False)
 class BaseDensity:
-    """A fixed offset in log density, with the few functions that say how it might be wrong."""
+    """A fixed offset in log density, with the few functions that say how it might be wrong.
+
+    Attributes
+    ----------
+    edges
+        Where the support seems to end. The family and the series stop there.
+    tapers
+        Far beyond the data, which say nothing of what lies there. They keep all moments finite.
+    """
 
     family: Family
     outliers: tuple[Outliers, ...] = ()
+    edges: tuple[Wall, ...] = ()
+    steps: tuple[Step, ...] = ()
+    tapers: tuple[Wall, ...] = ()
 
     def count(self, clamped: bool) -> int:
         """How many functions `expand` gives."""
-        return len(self.family.parameters) + clamped + len(self.outliers)
+        return len(self.family.parameters) + clamped + len(self.steps) + len(self.outliers)
 
-    def expand(self, y: Any, clamped: Any) -> tuple[Any, Any]:
+    def within_edges(self, y: Any) -> Any:
+        """y, held between the edges."""
+        for edge in self.edges:
+            y = edge.clamp(y)
+        return y
+
+    def expand(self, y: Any, within: Any, clamped: Any) -> tuple[Any, Any]:
         """The offset, and the functions as columns, whose coefficients have unit priors.
 
-        The scores level off with the series. Beyond, only the offset's own fall and an uncertain
-        fraction of it remain, so every draw integrates.
+        `within` is y within the edges, and `clamped` is that within the series' box. The scores
+        level off with the series. Beyond, only the offset's own fall and an uncertain fraction of
+        it remain, so every draw integrates.
         """
         offset, features = self.family.expand(clamped)
-        if clamped is not y:
-            offset, fall = _beyond(offset, self.family.log_density(y), y, clamped)
+        if clamped is not within:
+            offset, fall = _beyond(offset, self.family.log_density(within), within, clamped)
             doubt = TAIL_SD * fall / np.sqrt(np.sqrt(1 + fall * fall / 100**2))
             features = np.concatenate([features, doubt[:, None]], 1)
+        if self.steps:
+            places, softness = np.transpose(self.steps)
+            jumps = STEP_SD / 2 * np.tanh((y[:, None] - places) * (0.5 / softness))
+            features = np.concatenate([features, jumps], 1)
+        offset = self._past_edges(offset, y)
         for outliers in self.outliers:
             theirs = outliers.log_density(y)
             offset = np.logaddexp(offset, theirs)
             share = np.exp(theirs - offset)[:, None]
             features = np.concatenate([features * (1 - share), share], 1)
-        return offset, features
+        return self._tapered(offset, y), features
 
-    def offset(self, y: Array, clamped: Array) -> Array:
+    def offset(self, y: Any, within: Any, clamped: Any) -> Any:
         """The offset alone."""
-        both = self.family.log_density(np.concatenate([clamped, y]))
-        offset = _beyond(both[: len(y)], both[len(y) :], y, clamped)[0]
-        return reduce(np.logaddexp, [some.log_density(y) for some in self.outliers], offset)
+        both = self.family.log_density(np.concatenate([clamped, within]))
+        offset = self._past_edges(_beyond(both[: len(y)], both[len(y) :], within, clamped)[0], y)
+        for outliers in self.outliers:
+            offset = np.logaddexp(offset, outliers.log_density(y))
+        return self._tapered(offset, y)
+
+    def _past_edges(self, offset: Any, y: Any) -> Any:
+        for edge in self.edges:  # a power tail, lest one value just beyond be called impossible
+            offset = offset - WALL_POWER * np.log(1 + edge.excess(y) / WALL_POWER)
+        return offset
+
+    def _tapered(self, offset: Any, y: Any) -> Any:
+        for taper in self.tapers:
+            offset = offset - taper.excess(y)
+        return offset
 
 
 def _beyond(at_clamped: Any, at_y: Any, y: Any, clamped: Any) -> tuple[Any, Any]:

@@ -80,7 +80,9 @@ def base_scores(axes: Sequence[Axis], correlation: Array) -> Effects:
     for i, axis in enumerate(axes):
         if axis.base is not None:
             first, stride = _slot(axes, {i: 0}), math.prod(a.size for a in axes[i + 1 :])
-            sds |= {first + k * stride: curvature[i] for k in range(axis.size - axis.basis.size)}
+            # That leaves the tails alone, whose doubt has to stay less than their fall.
+            own = np.arange(axis.size - axis.basis.size) < len(axis.base.family.parameters)
+            sds |= {first + k * stride: sd for k, sd in enumerate(np.where(own, curvature[i], 1))}
             for j in linear:
                 slot = _slot(axes, {j: linear[j], i: axis.base.family.linear_score})
                 sds[slot] = math.sqrt(curvature[i] * curvature[j]) / 2

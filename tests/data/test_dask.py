@@ -111,7 +111,7 @@ def test_the_points_stay_on_the_workers(client, monkeypatch):
     monkeypatch.setattr(client, "gather", watch)
     x = da.random.default_rng(0).normal(size=2_000_000, chunks=250_000)
     assert hs.fit_density(x, **FEW).count == x.size
-    assert len(gathered) == 2
+    assert len(gathered) == 3
     assert len(pickle.dumps(gathered)) < x.nbytes / 10
 
 

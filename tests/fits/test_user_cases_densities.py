@@ -101,7 +101,8 @@ def test_nearly_all_tied():
     result = fit([3] * 40 + [4, 6, 9])
     x = np.linspace(-5, 20, 2001)
     assert np.isfinite(result.log_density.band(x)).all()
-    assert np.trapezoid(result.density.mean(x), x) == pytest.approx(1, abs=0.02)
+    smooth = np.trapezoid(result.density.mean(x), x)
+    assert smooth + result.atoms[3].mean() == pytest.approx(1, abs=0.02)
     assert result.probability((2, 4)).mean() > 0.75
 
 

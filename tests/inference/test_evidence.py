@@ -27,7 +27,7 @@ CALLS = {
 
 
 def first_model(call, monkeypatch):
-    def stop(candidates, *_):
+    def stop(candidates, *_, **__):
         raise StopIteration(candidates[0].model)
 
     monkeypatch.setattr("hscale.fits.pipeline.run", stop)

@@ -109,6 +109,18 @@ def test_files_of_every_version_still_give_their_answers(file):
         np.testing.assert_allclose(found[name], expected, rtol=1e-9, atol=1e-12, err_msg=name)
 
 
+@pytest.mark.parametrize("file", FIXTURES, ids=lambda file: f"{file.parent.name}-{file.stem}")
+def test_files_keep_the_bands_that_they_had(file, path):
+    hs.load(file).save(path)
+    function = (fit := hs.load(path))._exported().function
+    x = {
+        c.name: c.natural(v[1:-1]) for c, v in zip(fit.view.columns, fit.view.grid(5), strict=True)
+    }
+    method = "linear" if file.parent.name == "v1" else "weibull"
+    expected = np.quantile(function.draws(x), [0.2, 0.8], axis=0, method=method)
+    np.testing.assert_allclose(function.band(x, 0.6), expected, rtol=1e-9)
+
+
 def test_the_schema_names_every_field():
     records = [*schema.RECORDS.values(), *((FITS[k], text) for k, text in schema.FITS.items())]
     for cls, fields in records:

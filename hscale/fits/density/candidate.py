@@ -1,10 +1,7 @@
 """The candidate models of a density."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Self
 
 import numpy as np
 
@@ -16,10 +13,12 @@ from hscale.inference.candidates import Candidate, Leader, SeriesOptions, most_f
 from hscale.inference.laplace import Laplace
 from hscale.inference.model import Model
 from hscale.inference.waves import missed_wave
+from hscale.likelihoods.cells import CellLikelihood
 from hscale.likelihoods.points import PointLikelihood
 from hscale.priors.matern import MaternPrior
 from hscale.quadrature.builder import build_quadrature
 from hscale.quadrature.measures import Atoms, Measure, panel_count
+from hscale.quadrature.panel_rule import GaussRule
 from hscale.terms.axes import Axis
 from hscale.terms.fixed import base_scores
 from hscale.terms.predictor import Predictor
@@ -32,23 +31,17 @@ class DensityCandidate(Candidate):
     """log f = the log base densities + their scores + a series, on the standardised axes."""
 
     data: DensityData
-    measure: Measure
+    measure: Measure  # of the exact points
+    outline: Measure  # the same, with the rest spread over their cells
     choices: tuple[AxisModel, ...]
     largest: Array  # sizes
-    averaging: Callable[[Array], Array] | None = None  # see `revised`
 
     def build(self) -> Model:
         axes = tuple(
             Axis(self.options.axis_basis(size, c.support.periodic), c.warp, c.base)
             for size, c in zip(self.sizes, self.choices, strict=True)
         )
-        rules = [
-            replace(c.rule, even=len(axes) > 1, support=c.support, averaging=self.averaging)
-            for c in self.choices
-        ]
-        sums, constant = self._sums(axes)
-        quadrature = build_quadrature(rules, axes, self.fineness)
-        likelihood = PointLikelihood(quadrature, True, self.data.n, sums)
+        likelihood, constant = self._likelihood(axes)
         plain: tuple[Term, ...] = ()
         if any(axis.base for axis in axes):
             plain = (base_scores(axes, self.data.correlation),)
@@ -62,6 +55,19 @@ class DensityCandidate(Candidate):
         absent = ((law.absent, plain),) if law.absent else ()
         return Model(likelihood, Predictor(axes, (series, *plain)), constant, absent)
 
+    def _likelihood(self, axes: tuple[Axis, ...]) -> tuple[PointLikelihood, float]:
+        """That of the points and any cells, and the log evidence's constant."""
+        cells, n = self.data.cells, self.data.n
+        rules = [replace(c.rule, even=len(axes) > 1, support=c.support) for c in self.choices]
+        sums, constant = self._sums(axes)
+        if cells is None:
+            return PointLikelihood(
+                build_quadrature(rules, axes, self.fineness), True, n, sums
+            ), constant
+        quadrature = build_quadrature([replace(rules[0], cuts=cells.ends)], axes, self.fineness)
+        matrix, counts = cells.matrix(quadrature.y[0]), self.data.tempering * cells.masses
+        return CellLikelihood(quadrature, n, sums, matrix, counts), constant
+
     def limits(self, margins: tuple[float, ...]) -> Array:
         return self.largest
 
@@ -73,6 +79,8 @@ class DensityCandidate(Candidate):
         """A series that has much to make up needs more freedom than a simple leader has."""
         choice, freedom = self.choices[0], leader.laplace.freedom.sum()
         gap = leader.log_evidence - self.data.n * self.data.frame.log_jacobian - choice.promise
+        if self.data.cells is not None:  # the promise is of other data, which were spread out
+            gap = choice.shortfall
         if not choice.series:
             return gap > 10
         return (gap > 150 and freedom < 6.5) or (choice.rough and gap > 25 and freedom < 12)
@@ -81,7 +89,10 @@ class DensityCandidate(Candidate):
         """The leader has a far larger basis, or has run out of functions or of components."""
         other = leader.candidate
         assert isinstance(other, DensityCandidate)
-        exhausted = other.choices[0].exhausted or other.sizes[0] > other.largest[0] - 1
+        exhausted = (
+            other.choices[0].components == defaults.MOST_COMPONENTS
+            or other.sizes[0] > other.largest[0] - 1
+        )
         needed = min(math.inf if exhausted else other.sizes[0] / 3, self.largest[0] - 1)
         return self.choices[0].series and self.sizes[0] < needed
 
@@ -92,69 +103,64 @@ class DensityCandidate(Candidate):
         constant = self.data.n * self.data.frame.log_jacobian + sum(
             c.log_odds for c in self.choices
         )
+        if (cells := self.data.cells) is not None:  # so that it is the evidence of a density
+            constant -= self.data.tempering * float(cells.masses @ np.log(cells.widths))
         designs = []
         for position, (axis, nodes) in enumerate(zip(axes, self.measure.nodes, strict=True)):
             (design,), (offset,) = axis.expand(nodes)
             designs.append(design)
             constant += self.measure.marginal(position).masses @ offset
-        if self.averaging is not None:
-            constant += self.measure.masses @ self.averaging(self.measure.nodes[0])
         return self.measure.sums(designs).ravel(), constant
 
     def missed_wave(self, laplace: Laplace) -> Array | None:
+        if self.data.cells is not None and not self.data.frame.periodic[0]:
+            return None  # a cycle of such values is their heaping
         fit = laplace.mode.hessian.curvature
-        return missed_wave(self.model.predictor.axes, self.measure, 1, fit, self.largest)
-
-    def revised(self, laplace: Laplace) -> Self | None:
-        """A cell's count measures the density's mean over it, not its value at the centre.
-
-        Their ratio is taken from the fit so far, which generalises Sheppard's correction.
-        """
-        (axis, *others), support = self.model.predictor.axes, self.choices[0].support
-        if others or not support.recording.discrete or self.revisions >= defaults.MOST_REVISIONS:
-            return None
-        averaging = partial(support.cell_averages, partial(_log_density, axis, laplace.mode.c))
-        nodes, masses = self.measure.nodes[0], np.abs(self.measure.masses)
-        change = averaging(nodes) - (self.averaging(nodes) if self.averaging else 0)
-        if self.data.n * np.cov(change, aweights=masses, ddof=0) < 0.1:
-            return None
-        return replace(self, averaging=averaging, revisions=self.revisions + 1, coarser=None)
+        return missed_wave(self.model.predictor.axes, self.outline, 1, fit, self.largest)
 
     def normalised(self, coefficients: Array) -> tuple[Array, tuple[Array, ...]]:
         """The shifts that make draws densities of the user's x, and panels that integrate them."""
         axes, d = self.model.predictor.axes, len(self.sizes)
-        fine = (self.finer or self) if d == 1 else self
-        quadrature = fine.model.likelihood.quadrature
-        if any(c.support.recording.discrete for c in self.choices):
-            rules = [replace(c.rule, even=d > 1) for c in self.choices]
-            quadrature = build_quadrature(rules, axes, fine.fineness)
-        shifts = self.data.frame.log_jacobian - quadrature.log_integral_of_columns(coefficients)
+        fineness = self.fineness * (2 if d == 1 else 1)
         pairs = zip(axes, self.choices, strict=True)
-        return shifts, tuple(c.rule.edges(axis, fine.fineness, brief=d > 1) for axis, c in pairs)
+        panels = tuple(c.rule.edges(axis, fineness, brief=d > 1) for axis, c in pairs)
+        quadrature = build_quadrature([GaussRule(edges) for edges in panels], axes)
+        return self.data.frame.log_jacobian - quadrature.log_integral_of_columns(
+            coefficients
+        ), panels
 
 
-def _log_density(axis: Axis, c: Array, y: Array) -> Array:
-    (design,), (offset,) = axis.expand(y)
-    return design @ c + offset
+def density_candidates(
+    data: DensityData, options: SeriesOptions, levelled: bool = False
+) -> list[DensityCandidate]:
+    """Several candidates in one dimension, and one in more.
 
-
-def density_candidates(data: DensityData, options: SeriesOptions) -> list[DensityCandidate]:
-    """Several candidates in one dimension, and one in more."""
+    If `levelled`, rows are spread evenly over their cells, which makes the posterior log-concave.
+    """
     d, panels = data.frame.d, panel_count(data.n, data.frame.d)
     beyond_bound = 0.0 if options.dyadic else 0.15
     sets: list[tuple[AxisModel, ...]]
+    outline: Measure
     if d == 1:
         (support,) = data.supports
         measure = data.measure([support.edges(panels)])
-        sets = [(c,) for c in choices(support, measure.marginal(0), beyond_bound, alone=True)]
+        outline = measure.marginal(0)
+        if data.cells is not None:
+            y, masses = data.cells.spread()
+            masses = np.append(outline.masses, data.tempering * masses)
+            outline = Atoms((np.append(outline.nodes[0], y),), masses)
+        if levelled:
+            data, measure = replace(data, cells=None), outline
+        sets = [(c,) for c in choices(support, outline, beyond_bound, alone=True)]
     else:
-        known = min(data.n, data.overview.sample.ties.sum())
         chosen = [
-            choices(s, Atoms((s.values,), known * s.masses), beyond_bound, alone=False)[0]
+            choices(s, Atoms((s.values,), s.known * s.masses), beyond_bound, alone=False)[0]
             for s in data.supports
         ]
         sets, measure = [tuple(chosen)], data.measure([_even_panels(c, panels) for c in chosen])
+        outline = measure
     most = (1024, 512, 96)[d - 1] if isinstance(measure, Atoms) else (3, 2, 2.5)[d - 1] * panels
+    most = min(most, 64 + 8 * data.n**0.5) if d == 1 else most
     candidates = []
     for one_set in sets:
         limits = np.array([min(c.most_functions, most) for c in one_set])
@@ -171,6 +177,7 @@ def density_candidates(data: DensityData, options: SeriesOptions) -> list[Densit
                 sizes=sizes,
                 data=data,
                 measure=measure,
+                outline=outline,
                 choices=one_set,
                 largest=limits,
                 margins=(0,) * d,

@@ -2,97 +2,200 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Self
 
 import numpy as np
 
 from hscale.checks import Array
-from hscale.data import recording as recordings
-from hscale.data.columns import Column
+from hscale.data.dependence import Dependence
+from hscale.data.grids import Grid
 from hscale.data.overview import Overview, marginal, quantiles
 from hscale.data.recording import Recording
-from hscale.data.spikes import WidenedTable, find_spikes
-from hscale.data.tables import Chunk, Table
+from hscale.data.tables import Chunk, PointTable, Table, reweighted
 from hscale.defaults import WORTH_SHEARING
+from hscale.fits.density.breaks import find_steps, find_walls
+from hscale.fits.density.cells import spread_out, wide_cells
+from hscale.fits.density.curves import refuse_curves
+from hscale.fits.recordings import clumping, marginals, read_recordings, row_dispersion
 from hscale.geometry.frames import Frame, data_limits
+from hscale.quadrature.cells import Cells
 from hscale.quadrature.measures import Atoms, Gridded, Measure
 from hscale.quadrature.supports import Support, bulk_range
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class DensityData:
-    """What the first pass found. Masses times `tempering` are counts of independent points."""
+    """What the first passes found.
+
+    Attributes
+    ----------
+    table : Table
+        All the rows. They are worth as much as `rows` independent ones, and are lumpier than those
+        by the `dispersion`.
+    smooth : Overview
+        Of those that belong to no point mass. Their masses times `tempering` are counts of
+        independent points.
+    points : Table
+        Those of them that count as exact. The others are in the `cells`.
+    """
 
     table: Table
-    frame: Frame
     overview: Overview
+    rows: float
+    dispersion: float
+    recordings: list[Recording]
+    frame: Frame
+    smooth: Overview
+    tempering: float
+    points: Table
+    cells: Cells | None
     supports: tuple[Support, ...]
     correlation: Array
-    tempering: float
 
     @property
     def n(self) -> float:
-        """The effective number of observations."""
-        return self.tempering * self.overview.mass
+        """The effective number of observations of the smooth law."""
+        return self.tempering * self.smooth.mass
+
+    @property
+    def marginals(self) -> list[tuple[Array, Array]]:
+        """Each axis' distinct values in the first pass's sample, and how often each occurs."""
+        return marginals(self.overview, self.frame)
 
     @classmethod
-    def read(
-        cls, table: Table, low: Array, high: Array, periodic: Array, cells: list[Array] | None
-    ) -> "DensityData":
-        """Look over the table. `cells` are the edges of a histogram's bins, if it is one."""
-        columns, limits = table.columns, data_limits(low, high, periodic)
-        overview = table.reduce(partial(Overview.of, low=limits[0], high=limits[1]))
-        overview.outside.refuse(table.argument, "outside the bounds", columns)
-        if not overview.mass > 0:
-            raise ValueError(f"{table.argument} is empty, or all its counts or weights are zero")
-        if not np.isfinite(overview.mass):
-            raise ValueError("weights and counts are too large to add up")
-        if overview.count >= 2 and overview.effective_count < 1.5:
-            raise ValueError("weights are so uneven that they leave a single effective observation")
-        sample = overview.sample
-        if cells is None:
-            found = [recordings.detect(*axis) for axis in sample.marginals]
-            n = overview.effective_count / recordings.dispersion(sample, found)
-        else:
-            pairs = zip(cells, sample.points.T, strict=True)
-            found, n = [recordings.from_bins(e, x, sample.ties) for e, x in pairs], overview.count
+    def read(cls, table: Table, box: Frame, bins: list[Array] | None, dependent: bool) -> Self:
+        """Look over the table, within a `box`. `bins` are a histogram's edges, if it is one."""
+        overview, d = _overview(table, box), box.d
+        time = table.reduce(Dependence.of).time if dependent else 1
+        if (sample := overview.sample).complete:  # further passes need not read the rows again
+            table = PointTable(table.argument, table.columns, sample.points, weights=sample.masses)
+        recordings = read_recordings(overview, box, bins, one_grid=d > 1)
+        recordings, points, smooth = _without_atoms(table, overview, box, recordings)
+        # A chain's rejections are repeats, which its autocorrelation time already counts.
+        lumps = [recording.dispersion for recording in recordings]
+        if bins is None:
+            lumps += [clumping(smooth, box), row_dispersion(smooth, box, recordings)]
+        dispersion = max(max(lumps) / time, 1)
+        rows = max(overview.effective_count / time, 2)
+        tempering = max(rows / dispersion / overview.mass, min(2, rows) / smooth.mass)
+        n, (x, masses) = tempering * smooth.mass, smooth.outline()
 
-        if cells is None and (spikes := find_spikes(sample, found, low, high)):
-            table = WidenedTable(table, spikes)
-            widened = table.reduce(partial(Overview.of, low=limits[0], high=limits[1]))
-            overview, sample = replace(widened, count=overview.count), widened.sample
-            for some in spikes:
-                found[some.axis] = Recording(some.width)
-
-        points, masses = overview.outline()
-        frame, typical = _frame(
-            table.argument, columns, points, masses, n, found, low, high, periodic
+        grids = [recording.grid for recording in recordings]
+        frame, typical = _frame(table.argument, x, masses, n, grids, box)
+        y, sheared = frame.standardise(x), np.count_nonzero(frame.matrix, axis=1) > 1
+        correlation = _correlation(y[typical], masses[typical], box.periodic)
+        if not smooth.sample.complete and (sheared.any() or box.periodic.any()):
+            y, masses = points.reduce(partial(_overview_in, frame)).outline()
+        known = n if smooth.sample.complete else min(n, len(x))
+        supports = [
+            _support(frame, axis, grid, d > 1 and not sheared[axis], y[:, axis], masses, n, known)
+            for axis, grid in enumerate(grids)
+        ]
+        cells = None
+        if d == 1 and (found := wide_cells(recordings[0], smooth.sample, frame, supports[0])):
+            values, cells = found
+            points = reweighted(points, partial(_outside, frame, values))
+            exact = masses * ~np.isin(y[:, 0], frame.standardise(values[:, None]))
+            supports = [spread_out(supports[0], y[:, 0], exact, cells, smooth.mass)]
+        elif d > 1:
+            refuse_curves(table.argument, y, grids, frame)
+        supports = [
+            replace(s, walls=find_walls(s), steps=find_steps(s) * (d == 1)) for s in supports
+        ]
+        return cls(
+            table=table,
+            overview=overview,
+            rows=rows,
+            dispersion=dispersion,
+            recordings=recordings,
+            frame=frame,
+            smooth=smooth,
+            tempering=tempering,
+            points=points,
+            cells=cells,
+            supports=tuple(supports),
+            correlation=correlation,
         )
-        y = frame.standardise(points)
-        sheared = np.count_nonzero(frame.matrix, axis=1) > 1
-        correlation = _correlation(y[typical], masses[typical], periodic)
-        if not sample.complete and (sheared.any() or periodic.any()):
-            y, masses = table.reduce(partial(_overview_in, frame)).outline()
-        supports = []
-        for axis, recording in enumerate(found):
-            recording = recording.scaled(frame.centre[axis], frame.matrix[axis, axis])
-            if sheared[axis]:
-                recording = Recording(recording.resolution)
-            bounds = (0.0, 1.0) if periodic[axis] else frame.limits(axis)
-            outline = marginal(y[:, axis], masses)
-            supports.append(Support(*bounds, bool(periodic[axis]), recording, *outline, n))
-        return cls(table, frame, overview, tuple(supports), correlation, n / overview.mass)
 
     def measure(self, edges: list[Array]) -> Measure:
-        """The data in y, as independent points: exact if they are few, and else on these panels."""
-        sample = self.overview.sample
-        if not sample.complete:
-            gridded = self.table.reduce(partial(spread_in, self.frame, edges))
-        else:
-            y = self.frame.standardise(sample.points)
-            if len(y) < np.prod([8 * len(edge) for edge in edges]):
-                return Atoms(tuple(np.ascontiguousarray(y.T)), sample.masses * self.tempering)
-            gridded = Gridded.of(edges, y, sample.masses)
+        """The exact points in y: themselves if they are few, and else spread on these panels."""
+        sample = self.smooth.sample
+        if sample.complete and len(sample.points) < np.prod([8 * len(edge) for edge in edges]):
+            x, masses = sample.points, sample.masses
+            if self.cells:
+                chunk = self.points.reduce(lambda chunk: chunk)
+                assert chunk.masses is not None
+                x, masses = chunk.points, chunk.masses
+            y = np.ascontiguousarray(self.frame.standardise(x).T)
+            return Atoms(tuple(y), masses * self.tempering)
+        gridded = self.points.reduce(partial(spread_in, self.frame, edges))
         return Gridded(gridded.nodes, gridded.masses * self.tempering)
+
+
+def _overview(table: Table, box: Frame) -> Overview:
+    """The first pass, which refuses rows that can have no density."""
+    low, high = data_limits(box.low, box.high, box.periodic)
+    overview = table.reduce(partial(Overview.of, low=low, high=high))
+    overview.outside.refuse(table.argument, "outside the bounds", table.columns)
+    if not overview.mass > 0:
+        raise ValueError(f"{table.argument} is empty, or all its counts or weights are zero")
+    if not np.isfinite(overview.mass):
+        raise ValueError("weights and counts are too large to add up")
+    if overview.count >= 2 and overview.effective_count < 1.5:
+        raise ValueError("weights are so uneven that they leave a single effective observation")
+    for column, x in zip(table.columns, box.wrap(overview.extremes).T, strict=True):
+        if x.min() == x.max():
+            raise ValueError(
+                f"{table.argument} has no spread: every value of {column.name!r} is "
+                f"{column.text(x[0])}, and a density needs at least two different ones"
+            )
+        if np.abs(x).max() > 1e300:
+            raise ValueError(f"{table.argument} is too large in magnitude; rescale {column.name!r}")
+        if np.ptp(x) < 1e-290:
+            raise ValueError(f"{table.argument} is too small in magnitude; rescale {column.name!r}")
+    return overview
+
+
+def _without_atoms(
+    table: Table, overview: Overview, box: Frame, recordings: list[Recording]
+) -> tuple[list[Recording], Table, Overview]:
+    """The recordings, and the table and overview of the rows that are no point mass."""
+    if any(recording.atoms.size for recording in recordings):
+        rest = reweighted(table, partial(_smooth_share, box, recordings))
+        anywhere = np.full(box.d, np.inf)
+        smooth = rest.reduce(partial(Overview.of, low=-anywhere, high=anywhere))
+        if all(len(np.unique(x)) > box.d for x in smooth.sample.points.T):
+            return recordings, rest, smooth
+        # Between them, the axes' point masses leave nothing to fit, so they count as lumps.
+        recordings = [replace(r, atoms=np.empty(0), retained=np.empty(0)) for r in recordings]
+    return recordings, table, overview
+
+
+def _smooth_share(box: Frame, recordings: list[Recording], points: Array) -> Array:
+    pairs = zip(recordings, box.wrap(points).T, strict=True)
+    return np.prod([recording.smooth_share(x) for recording, x in pairs], axis=0)
+
+
+def _outside(frame: Frame, values: Array, points: Array) -> Array:
+    return 1.0 * ~np.isin(frame.wrap(points)[:, 0], values)
+
+
+def _support(
+    frame: Frame,
+    axis: int,
+    grid: Grid,
+    nodal: bool,
+    y: Array,
+    masses: Array,
+    n: float,
+    known: float,
+) -> Support:
+    """One standardised axis. If it is `nodal`, its grid's values are the nodes of its rule."""
+    grid, periodic = grid.scaled(frame.centre[axis], frame.matrix[axis, axis]), frame.periodic[axis]
+    bounds, outline = (0.0, 1.0) if periodic else frame.limits(axis), marginal(y, masses)
+    bulk = bounds if periodic else bulk_range(*outline, n)
+    grid = grid if nodal else Grid(grid.resolution)
+    return Support(*bounds, bool(periodic), grid, *outline, n, bulk=bulk, known=known)
 
 
 def spread_in(frame: Frame, edges: list[Array], chunk: Chunk) -> Gridded:
@@ -115,27 +218,13 @@ def _correlation(y: Array, masses: Array, periodic: Array) -> Array:
 
 
 def _frame(
-    argument: str,
-    columns: tuple[Column, ...],
-    points: Array,
-    masses: Array,
-    n: float,
-    found: list[Recording],
-    low: Array,
-    high: Array,
-    periodic: Array,
+    argument: str, points: Array, masses: Array, n: float, found: list[Grid], box: Frame
 ) -> tuple[Frame, Array]:
     """Centre, scale and decorrelate the bulk of the data, and say which points are in the bulk."""
+    columns, low, high, periodic = box.columns, box.low, box.high, box.periodic
     centre, scale, typical = low.copy(), high - low, np.ones(len(points), bool)
     for axis, (column, x) in enumerate(zip(columns, points.T, strict=True)):
         values, totals = marginal(x, masses)
-        if len(values) < 2:
-            raise ValueError(
-                f"{argument} has no spread: every value of {column.name!r} is "
-                f"{column.text(values[0])}, and a density needs at least two different ones"
-            )
-        if not np.isfinite(values[-1] / 2 - values[0] / 2) or np.abs(values).max() > 1e300:
-            raise ValueError(f"{argument} is too large in magnitude; rescale {column.name!r}")
         if not periodic[axis]:
             first, last = bulk_range(values, totals, n)
             inside = (first <= x) & (x <= last)

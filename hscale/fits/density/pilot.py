@@ -54,7 +54,7 @@ class Pilot:
         near = (first - beyond[0] < edges) & (edges < last + beyond[0])
         edges = np.r_[edges[near], first - beyond, last + beyond]
         self.edges = np.unique(np.clip(edges, support.low, support.high))
-        self.resolution = support.recording.resolution
+        self.resolution = support.grid.resolution
 
         (values,), slack = data.nodes, 1e-9 * (last - first)
         inside = (first - slack <= values) & (values <= last + slack)
@@ -63,7 +63,7 @@ class Pilot:
         self.nodes, self.weights = gauss_panels(self.edges, _ORDER)
         index = panel[:, None] * _ORDER + np.arange(_ORDER)
         self.masses = np.bincount(index.ravel(), shares.ravel(), len(self.nodes))
-        if support.recording.discrete:
+        if support.grid.discrete:
             if len(values) < len(self.nodes):
                 self.nodes, self.masses = values[inside], data.masses[inside]
             nodes, weights = support.rule(self.edges, _ORDER)
@@ -172,7 +172,8 @@ class Pilot:
         """
         best = current = normal
         best_evidence, failures = best.log_evidence, 0
-        for count in range(1, MOST_COMPONENTS):
+        cells = np.ptp(self.nodes[self.masses > 0]) / (self.resolution + 1e-12)
+        for count in range(1, int(np.clip(cells / 3, 2, MOST_COMPONENTS))):
             if count >= 3 and failures and best_evidence < rival - 10:
                 break
             starts, promise = self._additions(current.family)

@@ -106,7 +106,7 @@ class IntensityCandidate(Candidate):
 
         Their ratio is taken from the fit so far.
         """
-        rounded = any(recording.discrete for recording in self.data.recordings)
+        rounded = any(grid.discrete for grid in self.data.grids)
         if self.revisions >= defaults.MOST_REVISIONS or not rounded:
             return None
         predictor, nodes = self.model.predictor, list(self.model.likelihood.quadrature.y)
@@ -124,7 +124,7 @@ class IntensityCandidate(Candidate):
         most = np.array(
             [len(y) / 4 if isinstance(measure, Gridded) else np.inf for y in measure.nodes]
         )
-        cells = [1 / r.resolution if r.resolution else np.inf for r in self.data.recordings]
+        cells = [1 / r.resolution if r.resolution else np.inf for r in self.data.grids]
         within = np.maximum(np.minimum(most * (1, 1, 1.2)[d - 1], cells), 3)
         return np.minimum(within / (1 - 2 * np.array(margins)), (1024, 768, 192)[d - 1])
 
@@ -144,9 +144,9 @@ def _cell_averages(data: IntensityData, pilot: Part, nodes: list[Array]) -> Arra
     """log(exp θ's mean over each node's recording cell / its value there), axis by axis."""
     shape = [len(y) for y in nodes]
     centre, total = next(pilot.on_grid(nodes)).reshape(shape), np.zeros(shape)
-    for axis, (recording, y) in enumerate(zip(data.recordings, nodes, strict=True)):
-        if recording.discrete:
-            points, weights = recording.within_cells(y, 0, 1, data.frame.periodic[axis])
+    for axis, (grid, y) in enumerate(zip(data.grids, nodes, strict=True)):
+        if grid.discrete:
+            points, weights = grid.within_cells(y, 0, 1, data.frame.periodic[axis])
             shifted = (pilot.on_grid([*nodes[:axis], x, *nodes[axis + 1 :]]) for x in points.T)
             ratios = (np.clip(next(theta).reshape(shape) - centre, -8, 8) for theta in shifted)
             total += np.log(sum(w * np.exp(r) for w, r in zip(weights, ratios, strict=True)))

@@ -9,10 +9,10 @@ import numpy as np
 
 from hscale import checks
 from hscale.checks import Array
-from hscale.data import recording as recordings
+from hscale.data.grids import Grid
 from hscale.data.overview import Overview, Strays
-from hscale.data.recording import Recording
 from hscale.data.tables import Chunk, Table
+from hscale.fits.recordings import read_recordings, row_dispersion
 from hscale.geometry.frames import Frame, data_limits
 from hscale.geometry.rasters import call
 from hscale.geometry.regions import StudyRegion
@@ -78,7 +78,7 @@ class IntensityData:
     count: float
     mass: float
     tempering: float
-    recordings: tuple[Recording, ...]
+    grids: tuple[Grid, ...]
     measure: Measure
     means: Array  # of the covariates' columns over the window
     scales: Array
@@ -113,15 +113,15 @@ class IntensityData:
             overview.outside.refuse(table.argument, "outside the window", columns)
         if not math.isfinite(overview.mass):
             raise ValueError("weights and counts are too large to add up")
-        sample, found, tempering = overview.sample, [Recording()] * d, 1.0
-        if cells is not None and overview.mass:
-            pairs = zip(cells, sample.points.T, strict=True)
-            found = [recordings.from_bins(edge, x, sample.ties) for edge, x in pairs]
-        elif overview.mass:
-            found = [recordings.detect(*axis) for axis in sample.marginals]
-            tempering = (
-                overview.effective_count / overview.mass / recordings.dispersion(sample, found)
-            )
+        sample, found, tempering = overview.sample, [Grid()] * d, 1.0
+        if overview.mass:
+            recordings = read_recordings(overview, frame, cells, one_grid=True)
+            found = [recording.grid for recording in recordings]
+            # A repeated row repeats on every axis.
+            dispersion = min(recording.dispersion for recording in recordings)
+            if cells is None:
+                dispersion = max(dispersion, row_dispersion(overview, frame, recordings))
+            tempering = overview.effective_count / overview.mass / dispersion
 
         panels = 1 << (panel_count(overview.count, d) - 1).bit_length()
         edges = None if sample.complete else [np.linspace(0, 1, panels + 1)] * d
