@@ -111,6 +111,8 @@ LEAST_READINGS = 25  # each held for a while, from which a staircase is taken fo
 UNDERSTATED_LOG_ODDS = -5.0  # that a noise which the user gave is too small
 STUDENT_LOG_ODDS, OUTLIER_LOG_ODDS, SPREAD_LOG_ODDS, CORRELATED_LOG_ODDS = -3.0, -4.0, -1.0, -1.0
 STUDENT_DEGREES = (3.0, 4.5, 8.0)  # heavier tails count as outliers, and lighter ones matter little
+SKEW_LOG_ODDS = -3.0  # of the best of these laws, whose tails are at most a little heavy
+SKEWS, TAIL_POWERS = (0.15, 0.3, 0.5, 0.75, 1.1), (0.75, 1.0, 1.4, 2.2)
 OUTLIER_BREADTH, LEAST_BREADTH = 10.0, 3.0  # outliers' scale over the noise's: at first, and least
 MOST_OUTLIERS = 0.2  # a larger share is part of the noise
 SUSPICIOUS_Z = 2.5  # of a screening test, from which a richer model is worth fitting
@@ -153,6 +155,9 @@ JUMP_PROMINENCE = 7.5  # times the median change between cells, which is 5 sds o
 FEATURE_SUSPICION = 0.5  # log odds of one feature, from which they are worth a search
 SURE_FEATURES = 6.0  # nats of evidence for each, beyond which they are not correlated noise
 FEATURE_ROUNDS, FEATURE_STEPS = 6, 250  # of that search, and its proposals for each feature
+FEATURE_SEEDINGS = 4  # greedy passes that start it, each of which finds features 6 times fainter
+BURST_HANDICAP = 2.0  # nats in those passes, for a burst's two further parameters
+UNEVEN_ROUGHNESS = 0.7  # of `uneven`'s measure times √freedom, which stationary series stay under
 FEATURE_THINNING = 2  # proposals for each feature between draws
 
 # ---- The search over models

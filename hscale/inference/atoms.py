@@ -92,14 +92,22 @@ class FeaturePosterior:
     def _chain(self) -> AtomChain:
         return AtomChain(self.set, _URN, defaults.FEATURE_ODDS, int(self.rng.integers(2**63)))
 
-    def scan(self) -> tuple[float, Array]:
-        """The log posterior odds of one more atom, and the codes of the best few, best first."""
+    def odds_of_another(self) -> float:
+        """The log posterior odds of one more plain atom."""
         codes, log_prior = _dictionary(len(self.cells.y))
-        gains = self.set.gains(codes)
-        top = (terms := gains + log_prior).max()
-        if top == -math.inf:
-            return top, codes[:0]
-        return top + math.log(np.exp(terms - top).sum()), codes[np.argsort(-gains)[:400]]
+        return float(np.logaddexp.reduce(self.set.gains(codes) + log_prior))
+
+    def seed(self, least: float) -> None:
+        """Add atoms greedily, the plainest first, while their log Bayes factors exceed `least`."""
+        codes = np.vstack([_dictionary(n := len(self.cells.y))[0], _bursts(n)])
+        for _ in range(defaults.FEATURE_SEEDINGS):
+            gains = self.set.gains(codes) - defaults.BURST_HANDICAP * (codes[:, 0] == Kind.BURST)
+            if not gains.max() > least:
+                break
+            # The rest of a feature is sought only once its first atom has settled.
+            order = np.argsort(-gains)[:600]
+            self.set.add(codes[order[gains[order] > least]], max(least, gains.max() / 6))
+            self.explore(defaults.FEATURE_STEPS // 5)
 
     def explore(self, steps: int) -> None:
         """Run the chain for this many proposals for each atom, and for a few more."""
@@ -161,3 +169,15 @@ def _dictionary(n: int) -> tuple[Array, Array]:
         codes[-1][:, _PLACE] = (np.arange(places) + 0.5) / places
         masses.append(np.full(places, share * _URN[kind] / _URN.sum() / places))
     return np.vstack(codes), np.log(defaults.FEATURE_ODDS * np.concatenate(masses))
+
+
+@lru_cache(maxsize=4)
+def _bursts(n: int) -> Array:
+    """Codes that come near to any burst. Their waves are half an octave apart."""
+    ratio, codes = max(defaults.WIDEST_FEATURE * n / 0.6, 2), []
+    for breadth in np.arange(0.1, 1, 0.35 / math.log(ratio)).tolist():
+        places = int(n / (2.5 * ratio**breadth)) + 1
+        for turn in (0, 0.5):
+            codes.append(np.tile([Kind.BURST, 0, breadth, 0.5, turn, 0.4], (places, 1)))
+            codes[-1][:, _PLACE] = (np.arange(places) + 0.5) / places
+    return np.vstack(codes)

@@ -143,6 +143,7 @@ def _intensity(fit: Any) -> None:
 
 def _law(law: Any) -> None:
     require(law.degrees > 2 and 0 <= law.outliers < 1 and law.breadth > 0, "the law is impossible")
+    require(abs(law.skew) < 10 and 0.1 < law.power < 3, "the law is bent too far")
 
 
 def _atoms(atoms: Any) -> None:

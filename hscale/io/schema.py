@@ -75,7 +75,7 @@ RECORDS: dict[str, tuple[type, str]] = {
     "curves": (Curves, "formula axis"),
     "raster": (Layer, "name values:... centres:d,* levels smooth"),
     "noise": (NoiseModel, "law spread wander shared:draws"),
-    "law": (NoiseLaw, "degrees::extended outliers breadth"),
+    "law": (NoiseLaw, "degrees::extended outliers breadth skew power"),
     "components": (Components, "atoms cyclic:*:bool periods:*,draws"),
     "atoms": (Atoms, "shapes:n,5 heights:n owners:n:int"),
     "recorded": (RecordedLaw, "axes:d bins:d,*:int shares:d,*,draws cells:..."),

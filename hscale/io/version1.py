@@ -70,7 +70,7 @@ def migrated(node: Any) -> Any:
 def _plain_signal(fields: dict[str, Any]) -> dict[str, Any]:
     """What every signal was: a series in independent normal noise of one size."""
     draws, effects = len(fields["noise"]), len(fields["function"]["effects"])
-    law = {"degrees": math.inf, "outliers": 0.0, "breadth": 10.0}
+    law = {"degrees": math.inf, "outliers": 0.0, "breadth": 10.0, "skew": 0.0, "power": 1.0}
     atoms = {"shapes": np.empty((0, 5)), "heights": np.empty(0), "owners": np.empty(0, np.int64)}
     cycles = {"cyclic": np.zeros(effects, bool), "periods": np.empty((0, draws))}
     return {

@@ -1,7 +1,8 @@
-"""The shape of the noise: normal or Student's, with a share of outliers."""
+"""The shape of the noise: normal, skewed or Student's, with a share of outliers."""
 
 import math
 from dataclasses import dataclass, replace
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -20,22 +21,57 @@ def _log_student(squares: Array, degrees: float) -> Array:
     return constant - (degrees + 1) / 2 * np.log1p(squares / degrees)
 
 
+@cache
+def _normal_rule() -> tuple[Array, Array]:
+    nodes, weights = np.polynomial.hermite_e.hermegauss(80)
+    return nodes, weights / weights.sum()
+
+
 def _student_weights(squares: Array, degrees: float) -> Array:
     return np.ones_like(squares) if math.isinf(degrees) else (degrees + 1) / (degrees + squares)
 
 
 @dataclass(frozen=True)
 class NoiseLaw:
-    """(1 − outliers) · t(degrees) + outliers · breadth · t(3). Infinite degrees give the normal."""
+    """(1 − outliers) · t(degrees) + outliers · breadth · t(3). Infinite degrees give the normal.
+
+    A normal Z may be bent to sinh((asinh Z + skew) / power), and standardised again. That keeps
+    the signal the mean of y, so it changes predictions but gives the rows no weights.
+    """
 
     degrees: float = math.inf
     outliers: float = 0.0
     breadth: float = defaults.OUTLIER_BREADTH
+    skew: float = 0.0
+    power: float = 1.0
+
+    @property
+    def is_bent(self) -> bool:
+        """Whether it is skewed, or its tails have another power."""
+        return bool(self.skew) or self.power != 1
 
     @property
     def is_normal(self) -> bool:
         """Whether it is just the standard normal."""
-        return math.isinf(self.degrees) and not self.outliers
+        return math.isinf(self.degrees) and not self.outliers and not self.is_bent
+
+    def _bent(self, normals: Array) -> Array:
+        return np.sinh((np.arcsinh(normals) + self.skew) / self.power)
+
+    @cached_property
+    def _moments(self) -> tuple[float, float]:
+        nodes, weights = _normal_rule()
+        mean = weights @ (values := self._bent(nodes))
+        return mean, math.sqrt(weights @ (values - mean) ** 2)
+
+    def _log_core(self, z: Array) -> Array:
+        if not self.is_bent:
+            return _log_student(z * z, self.degrees)
+        mean, sd = self._moments
+        x = mean + sd * np.clip(z, -1e20, 1e20)
+        angle = self.power * np.arcsinh(x) - self.skew
+        slope = sd * self.power * np.cosh(angle) / np.hypot(1, x)
+        return _log_student(np.sinh(angle) ** 2, math.inf) + np.log(slope)
 
     @property
     def sd(self) -> float:
@@ -46,12 +82,13 @@ class NoiseLaw:
     def log_odds(self) -> float:
         """Its prior's, against the normal."""
         heavy = defaults.STUDENT_LOG_ODDS * math.isfinite(self.degrees)
-        return heavy + defaults.OUTLIER_LOG_ODDS * bool(self.outliers)
+        shape = heavy + defaults.SKEW_LOG_ODDS * self.is_bent
+        return shape + defaults.OUTLIER_LOG_ODDS * bool(self.outliers)
 
     def parts(self, z: Array) -> tuple[Array, Array]:
         """The log density, and the probability of an outlier."""
-        squares = np.minimum(np.abs(z), _FARTHEST) ** 2
-        usual = _log_student(squares, self.degrees) + math.log1p(-self.outliers)
+        squares = (z := np.clip(z, -_FARTHEST, _FARTHEST)) ** 2
+        usual = self._log_core(z) + math.log1p(-self.outliers)
         if not self.outliers:
             return usual, np.zeros_like(usual)
         wild = _log_student(squares / self.breadth**2, _OUTLIER_DEGREES)
@@ -82,10 +119,14 @@ class NoiseLaw:
         wild = round(self.outliers * count)
         usual, others = ((np.arange(m) + 0.5) / max(m, 1) for m in (count - wild, wild))
         core = ndtri(usual) if math.isinf(self.degrees) else stdtrit(self.degrees, usual)
+        if self.is_bent:
+            core = (self._bent(core) - self._moments[0]) / self._moments[1]
         return np.r_[core, self.breadth * stdtrit(_OUTLIER_DEGREES, others)]
 
     def __str__(self) -> str:
         core = "normal" if math.isinf(self.degrees) else f"Student's t({self.degrees:g})"
+        if self.is_bent:
+            core = "skewed" if self.skew else "short-tailed"
         return core + f", with {100 * self.outliers:.2g}% outliers" * bool(self.outliers)
 
 
@@ -112,6 +153,29 @@ def _maximised(
     return value, law, scale
 
 
+def _bent_laws(
+    residuals: Array, masses: Array, least: float
+) -> list[tuple[float, NoiseLaw, float]]:
+    """Each with its log posterior and its scale, if the moments point to any."""
+    n, top = masses.sum(), np.abs(residuals).max() + 1e-300
+    z = (residuals - masses @ residuals / n) / top
+    if (sd := math.sqrt(masses @ z**2 / n)) * top < 2 * least:  # then its shape is the rounding's
+        return []
+    z /= sd
+    skewness, shortness = (
+        masses @ z**3 / math.sqrt(6 * n),
+        (3 * n - masses @ z**4) / math.sqrt(24 * n),
+    )
+    if max(abs(skewness), shortness) < defaults.SUSPICIOUS_Z - 0.5:
+        return []
+    skews = [math.copysign(skew, skewness) for skew in defaults.SKEWS]
+    laws = [
+        NoiseLaw(skew=s, power=p) for p in defaults.TAIL_POWERS for s in skews + [0.0] * (p > 1)
+    ]
+    volume = n * math.log(sd * top)
+    return [(masses @ law.parts(z)[0] - volume + law.log_odds, law, sd * top) for law in laws]
+
+
 def fit_law(
     residuals: Array, masses: Array, limits: tuple[float, float], heavy: bool = True
 ) -> tuple[NoiseLaw, float]:
@@ -123,13 +187,15 @@ def fit_law(
     rms = top * math.sqrt(masses @ (residuals / top) ** 2 / masses.sum())
     plain = float(np.clip(rms, *limits))
     z, n = residuals / plain, masses.sum()
+    found = [(float(masses @ NoiseLaw().parts(z)[0] - n * math.log(plain)), NoiseLaw(), plain)]
+    if heavy:
+        found += _bent_laws(residuals, masses, limits[0])
     # Tails whose kurtosis is within chance of the normal's cannot pay for a parameter.
     if limits[0] < limits[1] and masses @ z**4 / n < 3 + 1.5 * math.sqrt(24 / n):
-        return NoiseLaw(), plain
+        return max(found, key=lambda entry: entry[0])[1:]
     robust = float(
         np.clip(1.48 * np.median(np.abs(residuals)), max(limits[0], 1e-6 * plain), plain)
     )
-    found = [_maximised(NoiseLaw(), plain, residuals, masses, limits)]
     for degrees in (math.inf, *defaults.STUDENT_DEGREES * heavy):
         for outliers in (0.02,) if math.isinf(degrees) else (0.0, 0.01):
             start = NoiseLaw(degrees, outliers)

@@ -24,6 +24,17 @@ def test_density_and_weights(degrees, outliers, breadth):
     np.testing.assert_allclose(law.weights(z) * z, score, atol=1e-5)
 
 
+@pytest.mark.parametrize("law", [NoiseLaw(skew=0.75), NoiseLaw(skew=-0.3, power=1.4)])
+def test_a_bent_law_is_standardised_and_recovered(law, rng):
+    z = np.linspace(-15, 15, 30001)
+    masses = np.exp(law.parts(z)[0]) / 1000
+    np.testing.assert_allclose(masses @ z[:, None] ** [0, 1, 2], [1, 0, 1], atol=1e-3)
+    np.testing.assert_allclose(
+        np.interp(law.quantiles(2), z, masses.cumsum()), [0.25, 0.75], atol=1e-3
+    )
+    assert fit_law(rng.choice(law.quantiles(10**5), 10**4), np.ones(10**4), ANY_SCALE)[0] == law
+
+
 def test_students_rows_are_worth_their_fisher_information(rng):
     z = rng.standard_t(3, 10**5)
     assert NoiseLaw(3).worth(z, np.ones(len(z))) == pytest.approx(4 / 6, rel=0.03)

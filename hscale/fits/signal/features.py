@@ -8,19 +8,21 @@ import numpy as np
 
 from hscale import defaults
 from hscale._core.atoms import Kind
-from hscale.checks import Array
 from hscale.fits.signal.candidate import SignalCandidate
 from hscale.fits.signal.cells import cells_of
 from hscale.fits.signal.data import SignalData
 from hscale.fits.signal.residuals import Surface, candidate_of, learned, resumed
 from hscale.inference.atoms import Cells, FeaturePosterior
+from hscale.inference.conjugate import approximate
 from hscale.inference.diagnostics import Diagnostics
 from hscale.inference.laplace import Laplace
 from hscale.inference.nodes import Pool, choose_nodes, storage
 from hscale.inference.search import Estimate, Tick
+from hscale.scales import Scale
 from hscale.terms.atoms import Atoms, LocalFeatures
 
 _LARGEST = 1600  # basis beside which features are affordable
+_LEAST_FREEDOM = 20  # of a series that features could do much for
 _WORTH_KEEPING = 3.0  # log Bayes factor of a feature that the other hyperparameters should see
 
 
@@ -30,7 +32,8 @@ class FeatureSearch:
     def __init__(self, rng: np.random.Generator) -> None:
         self._rng = rng
         self._cells: dict[tuple[SignalData, int], tuple[Cells, bool]] = {}
-        self._scanned: tuple[Estimate, FeaturePosterior, float, Array] | None = None
+        self._last: tuple[Estimate, FeaturePosterior] | None = None
+        self._odds: tuple[Estimate, float] | None = None
 
     @staticmethod
     def suits(estimate: Estimate) -> bool:
@@ -58,25 +61,46 @@ class FeatureSearch:
         rescaled = exact and bool(laplace.model.likelihood.hyperparameters)
         return FeaturePosterior(cells, design, sd, noise, rescaled, self._rng)
 
-    def _scan(self, estimate: Estimate) -> tuple[FeaturePosterior, float, Array]:
-        if self._scanned is None or self._scanned[0] is not estimate:
+    def _given(self, estimate: Estimate) -> FeaturePosterior:
+        """That at the mode, which starts from the model's own features."""
+        if self._last is None or self._last[0] is not estimate:
             posterior = self._posterior(estimate, estimate.laplace)
             if local := candidate_of(estimate).local:
                 posterior.set.add(local.codes)
-            self._scanned = (estimate, posterior, *posterior.scan())
-        return self._scanned[1:]
+            self._last = estimate, posterior
+        return self._last[1]
 
     def log_odds(self, estimate: Estimate) -> float:
         """The log posterior odds of one more feature."""
-        return self._scan(estimate)[1]
+        if self._odds is None or self._odds[0] is not estimate:
+            self._odds = estimate, self._given(estimate).odds_of_another()
+        return self._odds[1]
 
-    def improved(self, estimate: Estimate, tick: Tick) -> Estimate:
-        """Alternate a chain on the features with learning the rest, while the evidence rises."""
+    def found(self, bare: Estimate, tick: Tick) -> Estimate:
+        """The model with features, if they raise its evidence.
+
+        A series that has grown rough to follow them hides them, so one search starts smoother.
+        """
+        best, plain = bare, self.log_odds(bare) > defaults.FEATURE_SUSPICION
+        if not candidate_of(bare).correlated and uneven(bare):
+            other = self.improved(_smoothed(bare), tick, bare.log_evidence)
+            if candidate_of(other).local and other.log_evidence > bare.log_evidence:
+                best = other
+        if plain and best.log_evidence < bare.log_evidence + self.log_odds(bare):
+            other = self.improved(bare, tick, best.log_evidence)
+            best = other if other.log_evidence > best.log_evidence else best
+        return best
+
+    def improved(self, estimate: Estimate, tick: Tick, rival: float = -math.inf) -> Estimate:
+        """Alternate a chain on the features with learning the rest, while the evidence rises.
+
+        It gives up if it is not going to reach the `rival` log evidence.
+        """
         best, frame = None, candidate_of(estimate).rows.data.frame
         for _ in range(defaults.FEATURE_ROUNDS):
-            posterior, _, likely = self._scan(estimate)
-            self._scanned = None
-            posterior.set.add(likely, 2 * _WORTH_KEEPING)
+            posterior, self._last = self._given(estimate), None
+            if best is None:
+                posterior.seed(2 * _WORTH_KEEPING)
             posterior.explore(defaults.FEATURE_STEPS)
             kept, local = posterior.set.losses > _WORTH_KEEPING, None
             if kept.any():
@@ -88,7 +112,7 @@ class FeatureSearch:
             estimate = learned(_smoother(estimate, local), tick)
             gain = estimate.log_evidence - best.log_evidence if best else math.inf
             best = estimate if gain > 0 else best
-            if gain < 3 or not self.suits(estimate):
+            if gain < max(3, (rival - estimate.log_evidence) / 2) or not self.suits(estimate):
                 break
         return best or estimate
 
@@ -114,6 +138,29 @@ class FeatureSearch:
         atoms = Atoms(*map(np.concatenate, zip(*(vars(p).values() for p in parts), strict=True)))
         pool = Pool(nodes, [store], stretches, {}, Diagnostics.of_independent(draws))
         return pool, atoms.where(atoms.shapes[:, 0] != Kind.SPIKE)
+
+
+def uneven(estimate: Estimate) -> bool:
+    """Whether the series' curvature is concentrated in a few places, as a stationary one's is not.
+
+    The measure is how far the mean of its size falls short of a Gaussian's, for its mean square.
+    """
+    laplace, (axis,) = estimate.laplace, estimate.laplace.model.predictor.axes
+    if (freedom := laplace.freedom[: axis.size].sum()) < _LEAST_FREEDOM:
+        return False
+    t = axis.position(np.linspace(0, 1, int(8 * freedom)))
+    c = laplace.mode.c[: axis.size] * axis.basis.frequencies**2
+    curvature = np.abs(Scale([axis.basis]).evaluate(c, np.clip(t, 0, 1)))
+    shortfall = 1 - curvature.mean() / math.sqrt(2 / math.pi * np.mean(curvature**2) + 1e-300)
+    return shortfall * math.sqrt(freedom) > defaults.UNEVEN_ROUGHNESS
+
+
+def _smoothed(estimate: Estimate) -> Estimate:
+    """The model under a much smoother series than its best, as a start."""
+    named = {key: value for key, value in estimate.laplace.named.items() if key != "alpha"}
+    named["length[0]"] = max(named["length[0]"] + 0.7, math.log(0.15))
+    candidate = candidate_of(estimate).afresh()
+    return Estimate(candidate, approximate(candidate.model, candidate.model.phi(named)), None)
 
 
 def _smoother(estimate: Estimate, local: LocalFeatures | None) -> SignalCandidate:

@@ -187,6 +187,8 @@ def _spread(
     squares *= noise.sizes**2
     squares += max(_QUIETEST**2 * np.median(noise.sizes**2), (least / noise.scale) ** 2 / 4)
     masses = masses * (1 - wild) / (1 + 3 / noise.law.degrees)
+    if noise.law.is_bent:
+        masses *= min(2 / np.var(noise.z**2), 1)
     squares /= np.average(squares, weights=masses)
     table = PointTable("t", data.frame.columns, data.sample.points, y=squares, weights=masses)
     rows = ResponseRows(replace(data, table=table), _Squares())

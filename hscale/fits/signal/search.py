@@ -155,12 +155,8 @@ class SignalSearch(Strategy):
         return with_missed_waves(self._learn(resumed(estimate, most=math.inf)), self._tick)
 
     def _with_features(self, best: Estimate) -> Estimate:
-        features = self._features
-        if not (self._gaussian and features.suits(best)) or _noiseless(best):
-            return best
-        if features.log_odds(best) < defaults.FEATURE_SUSPICION:
-            return best
-        return _best(best, features.improved(best, self._tick))
+        suited = self._gaussian and self._features.suits(best) and not _noiseless(best)
+        return self._features.found(best, self._tick) if suited else best
 
     def _studied(self, estimate: Estimate) -> bool:
         """Whether there is noise whose form could be learned."""
