@@ -115,6 +115,7 @@ SKEW_LOG_ODDS = -3.0  # of the best of these laws, whose tails are at most a lit
 SKEWS, TAIL_POWERS = (0.15, 0.3, 0.5, 0.75, 1.1), (0.75, 1.0, 1.4, 2.2)
 OUTLIER_BREADTH, LEAST_BREADTH = 10.0, 3.0  # outliers' scale over the noise's: at first, and least
 MOST_OUTLIERS = 0.2  # a larger share is part of the noise
+LUMP, LUMP_OUTLIERS = 0.25, 0.02  # if one value has this share of rows, only that may be outliers
 SUSPICIOUS_Z = 2.5  # of a screening test, from which a richer model is worth fitting
 SPREAD_FUNCTIONS = (96, 400, 600)  # for the log of the noise's size, which samples say little about
 REWEIGHTINGS, SETTLED = 5, 0.02  # rounds at most, and the mean change in weights that ends them

@@ -36,20 +36,17 @@ class NoiseModel:
         """The factors on the law, as (points, draws), given draws of the typical sd."""
         return sd * np.sqrt(1 - self.shared) / self.law.sd * np.exp(self.at(self.spread, points))
 
-    def _parts(self, z: Array, scales: Array, count: float) -> tuple[Array, Array]:
+    def log_density(self, z: Array, scales: Array) -> Array:
+        """For standardised residuals of shape (points, draws)."""
+        top = (logs := self.law.parts(z)[0] - np.log(scales)).max(axis=1)
+        return top + np.log(np.exp(logs - top[:, None]).mean(axis=1))
+
+    def outlier_probability(self, count: float, z: Array, scales: Array) -> Array:
+        """For the same, about a fit to `count` samples."""
         # Having seen no outlier does not rule one out: this is Jeffreys' estimate of their share.
         law = replace(self.law, outliers=max(self.law.outliers, 0.5 / (count + 20)))
         logs, wild = law.parts(z)
-        return logs - np.log(scales), wild
-
-    def log_density(self, z: Array, scales: Array, count: float) -> Array:
-        """For standardised residuals of shape (points, draws), about a fit to `count` samples."""
-        top = (logs := self._parts(z, scales, count)[0]).max(axis=1)
-        return top + np.log(np.exp(logs - top[:, None]).mean(axis=1))
-
-    def outlier_probability(self, z: Array, scales: Array, count: float) -> Array:
-        """For the same."""
-        logs, wild = self._parts(z, scales, count)
+        logs -= np.log(scales)
         weights = np.exp(logs - logs.max(axis=1, keepdims=True))
         return np.vecdot(weights, wild) / weights.sum(axis=1)
 

@@ -14,6 +14,10 @@ _FINER = 4  # frequencies for each repeat
 _LOBE = 2 * _FINER  # the half-width of a line under the taper
 
 
+def _middle(values: Array) -> float:
+    return np.partition(values, len(values) // 2)[len(values) // 2]
+
+
 @dataclass(frozen=True, eq=False)
 class Periodogram:
     """That of values at coordinates y, less a parabola, up to the frequency `top`."""
@@ -49,7 +53,7 @@ class Periodogram:
             return 0.0
         below = self.power[max(i - _LOBE - reach, _FINER) : max(i - _LOBE, 0)]
         sides = below, self.power[i + _LOBE : i + _LOBE + reach]
-        around = max((np.median(side) for side in sides if len(side) > _FINER), default=math.inf)
+        around = max((_middle(side) for side in sides if len(side) > _FINER), default=math.inf)
         return float(self.power[max(i - 1, 0) : i + 2].max() * math.log(2) / (around + 1e-300))
 
     def strongest(self) -> float | None:

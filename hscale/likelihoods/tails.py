@@ -200,5 +200,6 @@ def fit_law(
         for outliers in (0.02,) if math.isinf(degrees) else (0.0, 0.01):
             start = NoiseLaw(degrees, outliers)
             value, law, scale = _maximised(start, robust, residuals, masses, limits)
-            found.append((value + law.log_odds, law, scale))
+            if law.outliers < defaults.MOST_OUTLIERS:
+                found.append((value + law.log_odds, law, scale))
     return max(found, key=lambda entry: entry[0])[1:]

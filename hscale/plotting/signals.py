@@ -71,6 +71,6 @@ def plot_signal(fit: Any, level: float, samples: tuple[Array, Array] | None) -> 
         _draw_samples(fit, axes[0], *samples)
     _draw_features(fit, axes[0], level)
     axes[0].legend(
-        frameon=False, fontsize="small", ncols=4, loc="lower left", bbox_to_anchor=(0, 1)
+        frameon=False, fontsize="small", ncols=6, loc="lower left", bbox_to_anchor=(0, 1)
     )
     return figure

@@ -177,7 +177,8 @@ class SignalFit(Fit):
         >>> print(np.flatnonzero(hs.fit_signal(t, y, rng=0).outlier_probability(t, y) > 0.5))
         [ 50 200]
         """
-        return self._by_sample("outlier_probability", t, y, self.noise_model.outlier_probability)
+        probability = partial(self.noise_model.outlier_probability, self.effective_count)
+        return self._by_sample("outlier_probability", t, y, probability)
 
     def log_predictive(self, t: Any, y: ArrayLike) -> Array:
         """The log density of `prediction` at each new sample, by which fits can be compared."""
@@ -201,7 +202,7 @@ class SignalFit(Fit):
                 errors = (errors + np.pi) % (2 * np.pi) - np.pi
             with np.errstate(over="ignore"):
                 z = errors / scales
-            found[some] = summary(z, scales, self.effective_count)
+            found[some] = summary(z, scales)
         return found.reshape(shape)[()]
 
     def plot(self, level: float = 0.95, data: tuple[Any, ArrayLike] | None = None) -> "Figure":

@@ -10,7 +10,7 @@ import pytest
 from agreement import assert_near
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import ndimage
+from scipy import ndimage, stats
 from scipy.signal import lfilter
 
 import hscale as hs
@@ -185,6 +185,34 @@ def test_outliers_and_changing_noise_on_a_surface(rng):
     assert_near(fit.signal, at, np.sin(4 * at[:, 0]), scale=0.5)
     assert_near(fit.noise_sd, at, 0.05 * np.exp(2 * at[:, 1]))
     assert (fit.outlier_probability(x[:5], y[:5]) > 0.99).all()
+
+
+def test_values_that_are_mostly_zero_keep_their_mean(rng):
+    y = rng.exponential(size=600) * (rng.random(600) < 0.3)
+    fit = hs.fit_signal(T, y, **FEW)
+    assert fit.signal.mean(T).mean() == pytest.approx(y.mean(), rel=0.15)
+    assert fit.effective_count == 600
+
+
+def test_skewed_noise_keeps_the_mean_and_skews_predictions(rng):
+    fit = hs.fit_signal(T, np.sin(T) + rng.gamma(3, 0.1, 600), **FEW | {"draws": 2000})
+    assert_near(fit.signal, AT, np.sin(AT) + 0.3, scale=0.5)
+    ends = np.mean(fit.prediction.band(AT) - np.sin(AT), axis=1)
+    np.testing.assert_allclose(ends, stats.gamma.ppf([0.025, 0.975], 3, scale=0.1), atol=0.05)
+
+
+def test_held_readings_count_once(rng):
+    y = (np.sin(T) + rng.normal(0, 0.1, 600))[2::5].repeat(5)
+    fit = hs.fit_signal(T, y, **FEW)
+    assert fit.effective_count == pytest.approx(120)
+    assert_near(fit.signal.derivative(), AT, np.cos(AT), scale=1)
+
+
+def test_a_chirp_of_many_waves_is_no_noise(rng):
+    t = np.linspace(0, 1, 5000)
+    truth = np.sin(1000 * t**2)
+    fit = hs.fit_signal(t, truth + rng.normal(0, 0.3, 5000), **FEW | {"draws": 20})
+    assert np.std(fit.signal.mean(t) - truth) < 0.15
 
 
 @pytest.mark.parametrize("dispersion", [1e-9, 0.5])

@@ -45,10 +45,11 @@ def held(values: Array, step: float, n: float) -> float:
     Σ exp(−4π²k²s²) / 2π²k². It renews only when the signal reaches another level. Values that are
     on no lattice, and yet repeat, have been held from one reading to the next.
     """
-    runs = values[np.r_[True, values[1:] != values[:-1]]]
+    runs = values[np.r_[True, np.abs(np.diff(values)) > 1e-12 * np.ptp(values)]]
     if not step or np.median(np.abs(np.diff(runs))) > 1.5 * step:
         stuck = defaults.LEAST_READINGS <= len(runs) <= len(values) / 1.5
-        return min(len(runs), n) if stuck and not step else n
+        fresh = len(np.unique(runs)) > 0.9 * len(runs)  # unlike rainfall, which returns to 0
+        return min(len(runs), n) if stuck and fresh and not step else n
     if len(np.unique(runs)) < defaults.LEAST_LEVELS:
         return n
     crossings = 2 + np.count_nonzero(runs[2:] != runs[:-2])  # flickering is no progress

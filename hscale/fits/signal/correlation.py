@@ -48,15 +48,16 @@ def outgrown(estimate: Estimate) -> bool:
     return bool(estimate.laplace.freedom[size // 2 : size].mean() > defaults.UNINFORMED[0])
 
 
-def has_band_edge(estimate: Estimate) -> bool:
-    """Whether the residuals' power, beyond the basis, falls more steeply than noise's would."""
+def band_edge(estimate: Estimate) -> int | None:
+    """An index beyond the basis' limit after which the power falls too steeply for noise."""
     candidate = candidate_of(estimate)
-    if (squares := candidate.spectrum(estimate.laplace)) is None:
-        return False
-    edges = (candidate.sizes[0] * 2 ** (np.arange(40) / 2)).astype(int)
-    bands = np.split(squares, edges[edges < len(squares) / 1.1])[1:]
-    power = np.array([band.mean() for band in bands])
-    return bool((power[:-2] > defaults.STEEPEST_NOISE * power[2:]).any())
+    if math.isinf(candidate.most) or (squares := candidate.spectrum(estimate.laplace)) is None:
+        return None
+    edges = (candidate.most * 2 ** (np.arange(-2, 40) / 2)).astype(int)
+    edges = edges[edges < len(squares) / 1.1]
+    power = np.array([band.mean() for band in np.split(squares, edges)[1:]])
+    steep = np.flatnonzero(power[:-2] > defaults.STEEPEST_NOISE * power[2:])
+    return int(edges[steep[-1] + 1]) if len(steep) else None
 
 
 def correlated(estimate: Estimate) -> SignalCandidate:

@@ -52,14 +52,17 @@ def _envelopes(waves: Waves, wanted: int) -> int:
     return max(int(min(wanted, most)), 1)
 
 
-def _revised(estimate: Estimate, cycle: Cycle, top: float) -> Cycle:
+def _revised(estimate: Estimate, cycle: Cycle, y: Array) -> Cycle:
     """With the period and the shape that a fit points to, and more functions if they ran out."""
     laplace, waves = estimate.laplace, cycle.waves
     slots = laplace.model.predictor.slots(cycle).reshape(waves.envelopes, 2, waves.harmonics)
     freedom, c = laplace.freedom[slots].mean(axis=1), laplace.mode.c
-    most = int(np.clip(top / waves.repeats + 0.02, waves.harmonics, defaults.MOST_HARMONICS))
+    # Samples that fall at many phases resolve more harmonics than their spacing suggests.
+    phases = np.sort(y * waves.repeats % 1)
+    resolved = 0.5 / np.diff(phases, append=phases[0] + 1).max() + 0.02
+    most = int(np.clip(resolved, waves.harmonics, defaults.MOST_HARMONICS))
     wider = replace(
-        waves, harmonics=min(waves.harmonics * (2 if freedom[0, -1] > 0.6 else 1), most)
+        waves, harmonics=min(waves.harmonics * (2 if freedom[0, -2:].max() > 0.6 else 1), most)
     )
     wanted = waves.envelopes * (3 if freedom[-1, 0] > 0.4 else 1)
     wider = replace(wider, envelopes=_envelopes(wider, wanted))
@@ -75,20 +78,23 @@ def _revised(estimate: Estimate, cycle: Cycle, top: float) -> Cycle:
     return Cycle(replace(wider, period=period), cycle.name, 0, shape)
 
 
-def _added(best: Estimate, cycle: Cycle, top: float, log_odds: float, tick: Tick) -> Estimate:
+def _added(best: Estimate, cycle: Cycle, y: Array, log_odds: float, tick: Tick) -> Estimate:
     """The model with one more cycle, revised until it settles or is plainly no better."""
     candidate = candidate_of(best)
     guess = {key: v for key, v in best.laplace.named.items() if key.startswith("cycle")}
     changes = {"guess": guess, "log_odds": candidate.log_odds + log_odds}
     start = candidate.afresh(cycles=(*candidate.cycles, cycle), **changes)
+    tried = []
     for _ in range(4):
-        estimate = learned(start, tick)
+        tried.append(estimate := learned(start, tick))
         cycles = candidate_of(estimate).cycles
-        revised = tuple(_revised(estimate, some, top) for some in cycles)
+        revised = tuple(_revised(estimate, some, y) for some in cycles)
         if revised == cycles or (log_odds and estimate.log_evidence < best.log_evidence - 10):
             break
         start = resumed(estimate, cycles=revised)
-    return estimate
+    # A later one has the better period, so it is kept unless it has lost evidence.
+    enough = max(some.log_evidence for some in tried) - 1
+    return next(some for some in reversed(tried) if some.log_evidence > enough)
 
 
 def with_named_cycles(best: Estimate, periods: Sequence[float], tick: Tick) -> Estimate:
@@ -98,7 +104,7 @@ def with_named_cycles(best: Estimate, periods: Sequence[float], tick: Tick) -> E
         frame = residuals.surface.frame
         cycle = _cycle(residuals, periodogram, (frame.high - frame.low).item() / period, True)
         cycle = Cycle(replace(cycle.waves, period=period), cycle.name)
-        best = _added(best, cycle, periodogram.top, 0, tick)
+        best = _added(best, cycle, periodogram.y, 0, tick)
     return best
 
 
@@ -112,7 +118,7 @@ def with_found_cycles(residuals: Residuals, tick: Tick) -> Estimate:
             octaves = math.log(max(periodogram.top / defaults.LEAST_REPEATS, 3))
             log_odds = defaults.CYCLE_LOG_ODDS - math.log(repeats * octaves)
             cycle = _cycle(residuals, periodogram, repeats, False)
-            other = _added(best, cycle, periodogram.top, log_odds, tick)
+            other = _added(best, cycle, periodogram.y, log_odds, tick)
             if other.log_evidence > best.log_evidence:
                 break
         else:

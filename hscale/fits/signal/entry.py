@@ -132,11 +132,12 @@ def fit_signal(
 
     field = answer.signal_field(outcome)
     sd, model = answer.noise_model(outcome, rows.data, search.noise, options.rng)
+    report = answer.report(outcome, rows.data, search.noise)
     window, detail = Window(frame.low, frame.high), answer.detail(outcome, search.atoms)
     return SignalFit(
         field=field,
         view=View(table.columns, window, detail=detail),
-        report=answer.report(outcome, rows.data, search.noise),
+        report=replace(report, diagnostics=search.diagnostics or report.diagnostics),
         count=data.count,
         missing=missing,
         threads=threads,

@@ -14,7 +14,7 @@ from hscale.fits.signal.data import SignalData
 from hscale.fits.signal.residuals import Surface, candidate_of, learned, resumed
 from hscale.inference.atoms import Cells, FeaturePosterior
 from hscale.inference.conjugate import approximate
-from hscale.inference.diagnostics import Diagnostics
+from hscale.inference.diagnostics import Diagnostics, probe_points, rhat_and_ess
 from hscale.inference.laplace import Laplace
 from hscale.inference.nodes import Pool, choose_nodes, storage
 from hscale.inference.search import Estimate, Tick
@@ -31,6 +31,7 @@ class FeatureSearch:
 
     def __init__(self, rng: np.random.Generator) -> None:
         self._rng = rng
+        self.diagnostics: Diagnostics | None = None  # of the last draws
         self._cells: dict[tuple[SignalData, int], tuple[Cells, bool]] = {}
         self._last: tuple[Estimate, FeaturePosterior] | None = None
         self._odds: tuple[Estimate, float] | None = None
@@ -137,7 +138,18 @@ class FeatureSearch:
             bar.update(len(columns))
         atoms = Atoms(*map(np.concatenate, zip(*(vars(p).values() for p in parts), strict=True)))
         pool = Pool(nodes, [store], stretches, {}, Diagnostics.of_independent(draws))
-        return pool, atoms.where(atoms.shapes[:, 0] != Kind.SPIKE)
+        atoms = atoms.where(atoms.shapes[:, 0] != Kind.SPIKE)
+        self.diagnostics = _diagnosed(estimate, pool, atoms, steps)
+        return pool, atoms
+
+
+def _diagnosed(estimate: Estimate, pool: Pool, atoms: Atoms, steps: int) -> Diagnostics:
+    """From θ all over the range. The four chains are successive quarters of the run at each φ."""
+    surface, y = Surface.of(estimate), probe_points(16, 1)
+    theta = surface.design(surface.frame.restore(y)) @ pool.coefficients[0]
+    theta += atoms.values(y[:, 0], 0, theta.shape[1]).T
+    rhat, ess = rhat_and_ess(np.ascontiguousarray(theta[:, pool.order]))
+    return Diagnostics(float(rhat.max()), float(ess.min()), 1.0, 0, float(steps))
 
 
 def uneven(estimate: Estimate) -> bool:

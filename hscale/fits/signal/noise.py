@@ -131,15 +131,23 @@ def learn_noise(
     sample, masses, errors = data.sample, _masses(data), standardised(residuals, data, last)
     least = max(data.step / math.sqrt(12), 1e-7 * residuals.surface.unit)
     least *= math.sqrt(data.mean_precision)
-    limits = (known, known) if known else (least, math.inf)
+    # A narrow law would settle on a value that many rows share, and call all the others outliers.
+    lumpy = np.unique(sample.values, return_counts=True)[1].max() > defaults.LUMP * len(errors)
+    usual = np.sort(np.abs(errors))[: math.ceil((1 - defaults.LUMP_OUTLIERS) * len(errors))]
+    floor = max(least, lumpy * float(np.hypot.reduce(usual)) / math.sqrt(len(usual)))
+    limits = (known, known) if known else (floor, math.inf)
     extremes = rare(residuals, data)
     all_masses = np.r_[masses, np.full(len(extremes), masses.sum() / data.count)]
 
     def given(spread: Estimate | None) -> Noise:
         points = np.vstack([sample.points, sample.extremes[:, :-1]])
         sizes = np.exp(Surface.of(spread)(points)) if spread else np.ones(len(points))
-        law, scale = fit_law(np.r_[errors, extremes] / sizes, all_masses, limits, heavy=not known)
+        law, scale = fit_law(
+            np.r_[errors, extremes] / sizes, all_masses, limits, heavy=not (known or lumpy)
+        )
         sizes = sizes[: len(errors)]
+        if lumpy and law.outliers > defaults.LUMP_OUTLIERS:
+            law, scale = NoiseLaw(), math.sqrt(np.average((errors / sizes) ** 2, weights=masses))
         return Noise(law, scale, spread, errors / sizes / scale, sizes, residuals.surface)
 
     noise = given(last.spread if last and not known else None)
@@ -180,13 +188,13 @@ def _spread(
 ) -> Estimate | None:
     """A series for the log of the noise's size, if the evidence prefers one to a constant.
 
-    Under heavy tails this is one step of EM, and each square says less.
+    Under heavy tails this is one step of EM, which understates the evidence.
     """
     wild = noise.law.parts(noise.z)[1]
     squares = replace(noise.law, outliers=0.0).weights(noise.z) * np.minimum(noise.z**2, 1e6)
     squares *= noise.sizes**2
     squares += max(_QUIETEST**2 * np.median(noise.sizes**2), (least / noise.scale) ** 2 / 4)
-    masses = masses * (1 - wild) / (1 + 3 / noise.law.degrees)
+    masses = masses * (1 - wild)
     if noise.law.is_bent:
         masses *= min(2 / np.var(noise.z**2), 1)
     squares /= np.average(squares, weights=masses)

@@ -19,6 +19,7 @@ from hscale.fits.signal.noise import Noise, learn_noise, rare, standardised
 from hscale.fits.signal.residuals import Residuals, candidate_of, learned, resumed
 from hscale.geometry.warps import Warp
 from hscale.inference.candidates import Candidate
+from hscale.inference.diagnostics import Diagnostics
 from hscale.inference.nodes import Pool
 from hscale.inference.search import Estimate, Tick, with_missed_waves
 from hscale.inference.waves import strongest
@@ -41,6 +42,8 @@ class SignalSearch(Strategy):
         Its form, if that was studied.
     atoms : Atoms
         The features of each draw, in the users' order.
+    diagnostics : Diagnostics or None
+        Of the features' chain, if there was one.
     """
 
     def __init__(
@@ -56,6 +59,7 @@ class SignalSearch(Strategy):
         self._last: Residuals | None = None
         self.noise: Noise | None = None
         self.atoms = Atoms.none()
+        self.diagnostics: Diagnostics | None = None
 
     def search(self, candidates: Sequence[Candidate], tick: Tick) -> list[Estimate]:
         self._tick = tick
@@ -84,6 +88,7 @@ class SignalSearch(Strategy):
         if not candidate_of(estimates[0]).local:
             return super().draw(estimates, options, each, bar)
         pool, atoms = self._features.draw(estimates[0], options.draws, bar)
+        self.diagnostics = self._features.diagnostics
         self.atoms = atoms.of(pool.order.T.ravel()[: options.draws])
         return pool
 
@@ -122,8 +127,10 @@ class SignalSearch(Strategy):
         elif frame.d == 1 and not frame.periodic[0]:
             best = cycles.with_found_cycles(self._residuals(best), self._tick)
         bare = with_missed_waves(best, self._tick)
-        if _held_back(bare) and correlation.has_band_edge(bare):
-            bare = self._unbounded(bare)
+        if edge := correlation.band_edge(bare):
+            wide = resumed(bare, most=math.inf)
+            top = wide.matern.tops * edge / wide.sizes[0] / 2
+            bare = _best(bare, self._learn(wide.reaching(top, bare.laplace)))
         best = self._with_features(bare)
         if self._correlated:
             return [self._with_correlation(plain, bare, best)]
