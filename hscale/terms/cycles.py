@@ -1,7 +1,7 @@
 """Cycles: harmonics of a period, whose shape may drift."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -111,8 +111,3 @@ class Cycle(Term):
     def periods(self, detuning: Array) -> Array:
         """The period, given that coefficient."""
         return self.waves.period / (1 + detuning / self.waves.repeats)
-
-    def with_waves(self, shape: Array | None = None, **changes: Any) -> "Cycle":
-        """The same with other `Waves`, or another `shape`."""
-        shape = self.shape if shape is None else shape
-        return Cycle(replace(self.waves, **changes), self.name, self.axis, shape)

@@ -52,6 +52,10 @@ def _envelopes(waves: Waves, wanted: int) -> int:
     return max(int(min(wanted, most)), 1)
 
 
+def _is_shaped(cycle: Cycle) -> bool:
+    return cycle.shape is None or bool(cycle.shape.any())
+
+
 def _revised(estimate: Estimate, cycle: Cycle, y: Array) -> Cycle:
     """With the period and the shape that a fit points to, and more functions if they ran out."""
     laplace, waves = estimate.laplace, cycle.waves
@@ -72,18 +76,39 @@ def _revised(estimate: Estimate, cycle: Cycle, y: Array) -> Cycle:
     shift, variance = c[slot], laplace.mode.sd[slot] ** 2 * (1 - laplace.freedom[slot])
     shape: Array = np.pad(c[slots[0]], [(0, 0), (0, wider.harmonics - waves.harmonics)]).ravel()
     # A linear term stands for a change of period only while the phases move little.
-    if wider == waves and shift**2 < max(variance / 4, (0.005 / waves.harmonics) ** 2):
+    if (
+        _is_shaped(cycle)
+        and wider == waves
+        and shift**2 < max(variance / 4, (0.005 / waves.harmonics) ** 2)
+    ):
         return cycle
     period = float(cycle.periods(np.clip(shift, -0.5, 0.5)))
     return Cycle(replace(wider, period=period), cycle.name, 0, shape)
+
+
+def _joined(cycles: tuple[Cycle, ...], new: Cycle) -> tuple[Cycle, ...]:
+    """With one more. If that was found, it takes the place of one that is its harmonic."""
+    for i, old in enumerate(cycles if new.shape is not None else ()):
+        ratio = round(old.waves.repeats / new.waves.repeats)
+        if 1 < ratio <= 8 and abs(old.waves.repeats / ratio - new.waves.repeats) < 0.25:
+            harmonics = max(min(ratio * old.waves.harmonics, 12), new.waves.harmonics)
+            waves = replace(new.waves, period=ratio * old.waves.period, harmonics=harmonics)
+            # The shape is not known yet, and the first revision supplies it.
+            return (
+                *cycles[:i],
+                Cycle(waves, old.name, 0, np.zeros(2 * harmonics)),
+                *cycles[i + 1 :],
+            )
+    return (*cycles, new)
 
 
 def _added(best: Estimate, cycle: Cycle, y: Array, log_odds: float, tick: Tick) -> Estimate:
     """The model with one more cycle, revised until it settles or is plainly no better."""
     candidate = candidate_of(best)
     guess = {key: v for key, v in best.laplace.named.items() if key.startswith("cycle")}
-    changes = {"guess": guess, "log_odds": candidate.log_odds + log_odds}
-    start = candidate.afresh(cycles=(*candidate.cycles, cycle), **changes)
+    cycles = _joined(candidate.cycles, cycle)
+    total = candidate.log_odds + log_odds * (len(cycles) - len(candidate.cycles))
+    start = candidate.afresh(cycles=cycles, guess=guess, log_odds=total)
     tried = []
     for _ in range(4):
         tried.append(estimate := learned(start, tick))
@@ -93,6 +118,7 @@ def _added(best: Estimate, cycle: Cycle, y: Array, log_odds: float, tick: Tick) 
             break
         start = resumed(estimate, cycles=revised)
     # A later one has the better period, so it is kept unless it has lost evidence.
+    tried = [some for some in tried if all(map(_is_shaped, candidate_of(some).cycles))] or tried
     enough = max(some.log_evidence for some in tried) - 1
     return next(some for some in reversed(tried) if some.log_evidence > enough)
 

@@ -189,6 +189,12 @@ class SignalData:
         """The step to which y was rounded, or 0."""
         return recording_step(self.sample.values)
 
+    @cached_property
+    def lumpy(self) -> bool:
+        """Whether many of the rows have one value, as those of rainfall do."""
+        counts = np.unique(self.sample.values, return_counts=True)[1]
+        return bool(counts.max() > defaults.LUMP * counts.sum())
+
     def independent(self) -> "SignalData":
         """The same, worth only what its copied and its coarsely rounded rows leave."""
         sample = self.sample

@@ -132,7 +132,7 @@ def learn_noise(
     least = max(data.step / math.sqrt(12), 1e-7 * residuals.surface.unit)
     least *= math.sqrt(data.mean_precision)
     # A narrow law would settle on a value that many rows share, and call all the others outliers.
-    lumpy = np.unique(sample.values, return_counts=True)[1].max() > defaults.LUMP * len(errors)
+    lumpy = data.lumpy
     usual = np.sort(np.abs(errors))[: math.ceil((1 - defaults.LUMP_OUTLIERS) * len(errors))]
     floor = max(least, lumpy * float(np.hypot.reduce(usual)) / math.sqrt(len(usual)))
     limits = (known, known) if known else (floor, math.inf)
@@ -156,7 +156,7 @@ def learn_noise(
         return noise
     for _ in range(3):
         previous = noise
-        noise = given(_spread(residuals.estimate, data, noise, masses, least, tick))
+        noise = given(_spread(residuals.estimate, data, noise, masses, floor, tick))
         if noise.distance(previous) < 5 * defaults.SETTLED:
             break
     return noise
@@ -195,7 +195,7 @@ def _spread(
     squares *= noise.sizes**2
     squares += max(_QUIETEST**2 * np.median(noise.sizes**2), (least / noise.scale) ** 2 / 4)
     masses = masses * (1 - wild)
-    if noise.law.is_bent:
+    if noise.law.is_bent or data.lumpy:  # the squares then vary more than a normal's do
         masses *= min(2 / np.var(noise.z**2), 1)
     squares /= np.average(squares, weights=masses)
     table = PointTable("t", data.frame.columns, data.sample.points, y=squares, weights=masses)

@@ -163,7 +163,11 @@ class SignalSearch(Strategy):
 
     def _with_features(self, best: Estimate) -> Estimate:
         suited = self._gaussian and self._features.suits(best) and not _noiseless(best)
-        return self._features.found(best, self._tick) if suited else best
+        other = self._features.found(best, self._tick) if suited else best
+        local, data = candidate_of(other).local, self._data
+        # Spikes are outliers by another name, and must not take all the rows that are off a lump.
+        spiky = local and data.lumpy and local.spikes.sum() > defaults.LUMP_OUTLIERS * data.n
+        return best if spiky else other
 
     def _studied(self, estimate: Estimate) -> bool:
         """Whether there is noise whose form could be learned."""
