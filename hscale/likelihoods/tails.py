@@ -61,7 +61,7 @@ class NoiseLaw:
     @cached_property
     def _moments(self) -> tuple[float, float]:
         nodes, weights = _normal_rule()
-        mean = weights @ (values := self._bent(nodes))
+        mean = float(weights @ (values := self._bent(nodes)))
         return mean, math.sqrt(weights @ (values - mean) ** 2)
 
     def _log_core(self, z: Array) -> Array:
