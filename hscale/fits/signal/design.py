@@ -14,10 +14,10 @@ _LEVELS = np.linspace(0, 1, 33)
 def bulk(coordinates: Array) -> tuple[float, float]:
     """Limits without those few of the sorted, distinct coordinates that lie far from the rest."""
     most = int(min(defaults.STRAY_SHARE * len(coordinates), 16))
-    halves = coordinates / 2  # whose differences cannot overflow
-    reach = defaults.STRAY_GAP * (halves[-1 - most] - halves[most])
-    below = np.flatnonzero(np.diff(halves[: most + 1]) > reach)
-    above = np.flatnonzero(np.diff(halves[len(halves) - most - 1 :]) > reach)
+    scaled = coordinates / (2 * defaults.STRAY_GAP)  # so that nothing below can overflow
+    reach = defaults.STRAY_GAP * (scaled[-1 - most] - scaled[most])
+    below = np.flatnonzero(np.diff(scaled[: most + 1]) > reach)
+    above = np.flatnonzero(np.diff(scaled[len(scaled) - most - 1 :]) > reach)
     low = coordinates[below[-1] + 1] if len(below) else -math.inf
     return low, coordinates[above[0] - most - 1] if len(above) else math.inf
 
