@@ -40,15 +40,14 @@ class _Table:
     def cdf(self, y: Array) -> Array:
         """Of shape (points, draws)."""
         panel, position = locate(self.edges, y)
-        values, powers = (
-            np.empty((len(y), self.cumulative.shape[1])),
-            np.vander(position, ORDER + 1),
-        )
-        for index in np.unique(panel):
-            ends = self.cumulative[index : index + 2]
-            values[panel == index] = np.clip(
-                powers[panel == index] @ self.polynomials[index], *ends
-            )
+        powers = np.vander(position, ORDER + 1)
+        if len(y) < 4 * len(self.edges):  # too few in a panel to be worth a product of their own
+            values = (powers[:, None] @ self.polynomials[panel])[:, 0]
+        else:
+            values = np.empty((len(y), self.cumulative.shape[1]))
+            for index in np.unique(panel):
+                values[panel == index] = powers[panel == index] @ self.polynomials[index]
+        np.clip(values, self.cumulative[panel], self.cumulative[panel + 1], out=values)
         values[y <= self.edges[0]], values[y >= self.edges[-1]] = 0, 1
         return values
 

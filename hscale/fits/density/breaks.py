@@ -41,7 +41,7 @@ def find_walls(support: Support) -> tuple[Wall, ...]:
         nearest, near, far = np.abs(ranks.at(depths if side < 0 else ranks.n - depths) - end)
         spacing = max(nearest / depths[0] * support.known / support.n, 1e-9 * far)
         # At a jump the ratio is Beta(k, 3k), and where the density falls to 0 it is over 0.45.
-        if near < (0.3 + 1.1 / math.sqrt(4 * k + 1)) * far and abs(bound - end) > 8 * spacing:
+        if near < (0.29 + 0.7 / math.sqrt(4 * k + 1)) * far and abs(bound - end) > 8 * spacing:
             walls.append(Wall(side, end + side * spacing, spacing / 2))
     return tuple(walls)
 

@@ -17,7 +17,7 @@ from hscale.functions.sources import View
 from hscale.inference.polya import PolyaTree
 from hscale.tensors import mesh
 
-_TRIAL_DRAWS = 96  # on which a law is judged before all its draws are made
+_TRIAL_DRAWS = 64  # on which a law is judged before all its draws are made
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,9 +36,9 @@ class Recorded:
 class _Axis:
     """One axis' leaves, their bins, and their mean probabilities under the smooth law."""
 
-    def __init__(self, data: DensityData, smooth: Line | Space, axis: int) -> None:
+    def __init__(self, data: DensityData, smooth: Line | Space, axis: int, leaves: int) -> None:
         d, recording, (values, ties) = data.frame.d, data.recordings[axis], data.marginals[axis]
-        count = int(np.clip(data.rows / 2, 32, defaults.LEAVES[d - 1]))
+        count = int(np.clip(data.rows / 2, 32, leaves))
         x, levels = smooth.outline(axis)
         inner = x[(levels > 1e-10) & (levels < 1 - 1e-10)]
         quantiles = np.interp(np.r_[1e-10, np.arange(1, count) / count, 1 - 1e-10], levels, x)
@@ -63,12 +63,17 @@ class _Axis:
 class _Builder:
     """Rows are point masses, or else come from a tree around the smooth law."""
 
-    def __init__(self, data: DensityData, distribution: Distribution, view: View) -> None:
+    def __init__(
+        self,
+        data: DensityData,
+        distribution: Distribution,
+        view: View,
+        smooth: Line | Space,
+        leaves: int,
+    ) -> None:
         self.data, self.distribution, self.view, self.d = data, distribution, view, data.frame.d
-        self.smooth = (
-            Line(distribution.thinned(_TRIAL_DRAWS), view) if self.d == 1 else Space(distribution)
-        )
-        self.axes = [_Axis(data, self.smooth, axis) for axis in range(self.d)]
+        self.smooth = smooth
+        self.axes = [_Axis(data, smooth, axis, leaves) for axis in range(self.d)]
         parts, bins = [axis.part for axis in self.axes], [axis.bins for axis in self.axes]
         tallies = data.table.reduce(partial(Tallies.of, data.frame, parts, bins))
         weight = data.rows / tallies.cells.sum()
@@ -190,14 +195,16 @@ def record(
     data: DensityData, distribution: Distribution, view: View, rng: np.random.Generator
 ) -> Recorded:
     """The smooth law if it describes the rows, and else the closest tree around it that does."""
-    builder, draws = _Builder(data, distribution, view), len(distribution.field.order)
+    d, draws = data.frame.d, len(distribution.field.order)
     slack = 1 if draws >= _TRIAL_DRAWS else 1 + 3 / math.sqrt(draws)
-    if (
-        all(recording.plain for recording in data.recordings)
-        and not any(builder.faults(i, axis.trial, slack) for i, axis in enumerate(builder.axes))
-        and max(tree.log_bayes_factor for tree in builder.trees(1)) < defaults.TREE_NATS
-    ):
-        return no_recording(builder.d, draws)
+    smooth = Line(distribution.thinned(_TRIAL_DRAWS), view) if d == 1 else Space(distribution)
+    build = partial(_Builder, data, distribution, view, smooth)
+    if all(recording.plain for recording in data.recordings):
+        coarse = build(defaults.LEAVES[-1])
+        agrees = not any(coarse.faults(i, axis.trial, slack) for i, axis in enumerate(coarse.axes))
+        if agrees and max(tree.log_bayes_factor for tree in coarse.trees(1)) < defaults.TREE_NATS:
+            return no_recording(d, draws)
+    builder = build(defaults.LEAVES[d - 1])
     trees, trial = builder.trees(min(defaults.TREES, draws)), builder.centres(_TRIAL_DRAWS)
     trial = trial[:, np.arange(_TRIAL_DRAWS) % trial.shape[1]]
     for factor in defaults.LOOSENING:
