@@ -73,6 +73,7 @@ SINGLE_EXTREMES = 8  # values at each end that get a leaf of their own
 
 # ---- A density's check against its data
 
+TRIAL_DRAWS = 64  # on which a law is judged before all its draws are made
 CDF_GAP = 1.2  # over √n: under Kolmogorov's 10% point, as a law fitted to the same data should be
 MEAN_GAP = 1.2  # in posterior standard deviations
 MEAN_WIDTHS = (0.7, 2.0)  # of that standard deviation, over the sample's standard error

@@ -50,12 +50,15 @@ def plot_function_and_slope(f: Any, level: float, points: Array | None = None) -
 def plot_density(fit: Any, level: float) -> Any:
     """See `DensityFit.plot`."""
     if len(fit.names) == 2:
-        return _three_maps(fit.density, level, None)
+        figure = _three_maps(fit.density, level, None)
+        _mark_atoms(fit, (0, 1), figure.axes[0])
+        return figure
     if len(fit.names) == 3:
         figure, axes = curves.new_figure(1, 3, 4.6, 3.9)
         for pair, ax in zip(combinations(range(3), 2), axes, strict=True):
             sheet = Sheet(marginal := fit.marginal(pair), 72**2)
             sheet.draw([ax], sheet.evaluate(marginal, "mean", 48), marginal.label, False)
+            _mark_atoms(fit, pair, ax)
         return figure
     figure, axes = _curves([fit.density, fit.score] + [fit.cdf] * (fit.law is not None), level)
     axes[1].set_ylabel("score")
@@ -76,6 +79,21 @@ def plot_density(fit: Any, level: float) -> Any:
     bottom, top = axes[1].get_ylim()
     axes[1].set_ylim(max(bottom, least - margin), min(top, most + margin))
     return figure
+
+
+def _mark_atoms(fit: Any, pair: tuple[int, ...], ax: Any) -> None:
+    """On a map, a dot or a line for each point mass, with its probability in a legend."""
+    columns, marks = [fit.view.columns[axis] for axis in pair], list[Any]()
+    for values, draws in zip(fit.atom_values[:, pair], fit.atom_draws, strict=True):
+        style = {"color": f"C{1 + len(marks)}", "label": f"{draws.mean():.1%}", "clip_on": False}
+        fixed = [i for i in (0, 1) if not np.isnan(values[i])]
+        places = [columns[i].for_plot(values[[i]])[0] for i in fixed]
+        if len(fixed) == 2:
+            marks += ax.plot(*places, "o", **style)
+        elif fixed:
+            marks.append((ax.axvline, ax.axhline)[fixed[0]](places[0], linewidth=2, **style))
+    if marks:
+        ax.legend(handles=marks, title="point mass", fontsize="small", title_fontsize="small")
 
 
 def _draw_atoms(fit: Any, ax: Any, level: float) -> None:

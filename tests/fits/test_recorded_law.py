@@ -6,6 +6,7 @@ import shapely
 from agreement import assert_near
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from matplotlib import pyplot
 from scipy import stats
 from strategies import seeded
 
@@ -145,3 +146,12 @@ def test_a_polygon(rng):
     assert all(mode.location.sum() <= 1.01 for mode in result.modes())
     with pytest.raises(ValueError, match="outside the"):
         fit(np.vstack([x, [0.9, 0.9]]), shapely.Polygon([(0, 0), (1, 0), (0, 1)]))
+
+
+@pytest.mark.parametrize("d", [1, 2])
+def test_plots_show_point_masses(rng, d):
+    x = np.maximum(rng.normal(size=(400, d)), 0 if d == 1 else [0, -9])
+    figure = fit(x, draws=100).plot()
+    legends = [ax.get_legend().get_title().get_text() for ax in figure.axes if ax.get_legend()]
+    assert "point mass" in legends + [ax.get_ylabel() for ax in figure.axes]
+    pyplot.close(figure)

@@ -8,6 +8,7 @@ import numpy as np
 
 from hscale import defaults
 from hscale.checks import Array
+from hscale.fits.density.check import disagreements
 from hscale.fits.density.data import DensityData
 from hscale.fits.density.leaves import Partition, Tallies, single_values
 from hscale.fits.density.smooth_law import Line, Space
@@ -16,8 +17,6 @@ from hscale.functions.recorded import Leaves, RecordedLaw
 from hscale.functions.sources import View
 from hscale.inference.polya import PolyaTree
 from hscale.tensors import mesh
-
-_TRIAL_DRAWS = 64  # on which a law is judged before all its draws are made
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,11 +74,9 @@ class _Builder:
         self.smooth = smooth
         self.axes = [_Axis(data, smooth, axis, leaves) for axis in range(self.d)]
         parts, bins = [axis.part for axis in self.axes], [axis.bins for axis in self.axes]
-        tallies = data.table.reduce(partial(Tallies.of, data.frame, parts, bins))
+        self.tallies = tallies = data.table.reduce(partial(Tallies.of, data.frame, parts, bins))
         weight = data.rows / tallies.cells.sum()
         self.counts, self.cells = [weight * c for c in tallies.leaves], weight * tallies.cells
-        self.mean, square = tallies.moments * weight / data.rows
-        self.error = np.sqrt(np.maximum(square - self.mean**2, 1e-30) / data.rows)
 
     def trees(self, count: int) -> list[PolyaTree]:
         """Each axis' own."""
@@ -89,7 +86,7 @@ class _Builder:
     def centres(self, draws: int) -> Array:
         """The smooth draws' probabilities: of the leaves in one dimension, or of the cells."""
         if isinstance(self.smooth, Line):
-            if draws <= _TRIAL_DRAWS:
+            if draws <= defaults.TRIAL_DRAWS:
                 return self.axes[0].trial
             return self.axes[0].part.masses(partial(Line(self.distribution, self.view).cdf, 0))
         indices = []
@@ -155,39 +152,12 @@ class _Builder:
         law = RecordedLaw(leaves, bins, tuple(shares), cells.reshape(*self.cells.shape, draws))
         return Recorded(law, np.where(np.isinf(atoms), np.nan, atoms), probabilities, [])
 
-    def faults_of(self, law: RecordedLaw | None, slack: float) -> list[str]:
-        """Those of all the axes."""
-        assert law is not None
-        return [text for i in range(self.d) for text in self.faults(i, law.marginal(i), slack)]
-
-    def faults(self, i: int, masses: Array, slack: float) -> list[str]:
-        """How an axis' leaves' probabilities, as (leaves, draws), disagree with the rows."""
-        frame, rows = self.data.frame, self.data.rows
-        found, column = [], frame.columns[i]
-        gap = np.abs(np.cumsum(masses.mean(axis=1) - self.counts[i] / rows)).max()
-        if gap > slack * defaults.CDF_GAP / math.sqrt(rows) + 1e-4:
-            found.append(f"the distribution function of {column.name!r} is off by {gap:.2g}")
-        y = (self.axes[i].leaves.middles - frame.centre[i]) * frame.matrix[i, i]
-        means = y @ masses
-        # With few draws, the law's own spread has to give that of its mean.
-        spread = np.sqrt((y - means.mean()) ** 2 @ masses.mean(axis=1) / rows)
-        error = means.std() if len(means) >= _TRIAL_DRAWS else spread
-        low, high = defaults.MEAN_WIDTHS
-        if frame.periodic[i] or rows < defaults.FEW_ROWS:
-            return found
-        if (
-            abs(np.median(means) - self.mean[i])
-            > slack * defaults.MEAN_GAP * error + 1e-4 * self.error[i] * rows**0.5
-        ):
-            fitted, own = (
-                column.text(frame.centre[i] + m / frame.matrix[i, i])
-                for m in (means.mean(), self.mean[i])
-            )
-            found.append(f"the mean of {column.name!r} is {fitted}, and the data's is {own}")
-        elif not low / slack < error / self.error[i] < high * slack:
-            found.append(
-                f"the mean of {column.name!r} has {error / self.error[i]:.2g} times the usual error"
-            )
+    def faults(self, law: RecordedLaw | None, slack: float) -> list[str]:
+        """How a law, or else the smooth one, disagrees with the rows."""
+        found = []
+        for i, axis in enumerate(self.axes):
+            masses = law.marginal(i) if law else axis.trial
+            found += disagreements(self.data, i, self.tallies, axis.leaves, masses, slack)
         return found
 
 
@@ -196,24 +166,26 @@ def record(
 ) -> Recorded:
     """The smooth law if it describes the rows, and else the closest tree around it that does."""
     d, draws = data.frame.d, len(distribution.field.order)
-    slack = 1 if draws >= _TRIAL_DRAWS else 1 + 3 / math.sqrt(draws)
-    smooth = Line(distribution.thinned(_TRIAL_DRAWS), view) if d == 1 else Space(distribution)
+    slack = 1 if draws >= defaults.TRIAL_DRAWS else 1 + 3 / math.sqrt(draws)
+    smooth = (
+        Line(distribution.thinned(defaults.TRIAL_DRAWS), view) if d == 1 else Space(distribution)
+    )
     build = partial(_Builder, data, distribution, view, smooth)
     if all(recording.plain for recording in data.recordings):
         coarse = build(defaults.LEAVES[-1])
-        agrees = not any(coarse.faults(i, axis.trial, slack) for i, axis in enumerate(coarse.axes))
+        agrees = not coarse.faults(None, slack)
         if agrees and max(tree.log_bayes_factor for tree in coarse.trees(1)) < defaults.TREE_NATS:
             return no_recording(d, draws)
     builder = build(defaults.LEAVES[d - 1])
-    trees, trial = builder.trees(min(defaults.TREES, draws)), builder.centres(_TRIAL_DRAWS)
-    trial = trial[:, np.arange(_TRIAL_DRAWS) % trial.shape[1]]
+    trees, trial = builder.trees(min(defaults.TREES, draws)), builder.centres(defaults.TRIAL_DRAWS)
+    trial = trial[:, np.arange(defaults.TRIAL_DRAWS) % trial.shape[1]]
     for factor in defaults.LOOSENING:
         dispersion = factor * data.dispersion
-        if not builder.faults_of(builder.draw(trial, trees, dispersion, rng).law, slack):
+        if not builder.faults(builder.draw(trial, trees, dispersion, rng).law, slack):
             break
     found = builder.draw(builder.centres(draws), trees, dispersion, rng)
     assert found.law is not None
-    return replace(found, law=_pruned(found.law), faults=builder.faults_of(found.law, 1.25 * slack))
+    return replace(found, law=_pruned(found.law), faults=builder.faults(found.law, 1.25 * slack))
 
 
 def no_recording(d: int, draws: int) -> Recorded:
