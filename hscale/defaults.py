@@ -68,7 +68,7 @@ CONCENTRATIONS = (
 TREES = 6  # whose splits differ, and which take the draws in turn
 TREE_NATS = 3  # by which the tree has to win, where values show no sign of how they were recorded
 LEAVES = (256, 128, 48)  # of equal mass on an axis, and as many again for repeated values
-BINS = (1, 24, 10)  # on each axis, within which the axes are taken as independent
+BINS = (1, 24, 10)  # on each axis, within which the axes' dependence is the smooth law's
 SINGLE_EXTREMES = 8  # values at each end that get a leaf of their own
 
 # ---- A density's check against its data

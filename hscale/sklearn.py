@@ -82,13 +82,25 @@ class BayesianDensity(DensityMixin, BaseEstimator):
 
     @np.errstate(under="ignore")
     def score_samples(self, X: ArrayLike) -> Array:
-        """The log of the posterior mean density at each row. It is −∞ only outside the bounds."""
+        """The log of the posterior mean density at each row. It is −∞ only outside the bounds.
+
+        On a point mass it has that mass' probability, times the density of any other coordinates.
+        """
         check_is_fitted(self)
         points, draws = validate_data(self, X, reset=False), len(self.fit_.field.order)
         # Averaging in logs keeps a far outlier's score finite where its density underflows.
         blocks = np.array_split(points, 1 + len(points) * draws // _BLOCK)
         totals = [logsumexp(self.fit_.log_density.draws(block), axis=0) for block in blocks]
-        return np.concatenate(totals) - np.log(draws)
+        scores, masses = np.concatenate(totals) - np.log(draws), self.fit_.atom_draws.mean(axis=1)
+        free = np.isnan(self.fit_.atom_values)
+        for atom in np.argsort(-free.sum(axis=1)):  # a point overrides the line that it lies on
+            axes = np.flatnonzero(free[atom])
+            on = ((points == self.fit_.atom_values[atom]) | free[atom]).all(axis=1)
+            scores[on] = np.log(masses[atom])
+            if axes.size and on.any():
+                density = self.fit_.marginal(axes.tolist()).mean(points[np.ix_(on, axes)])
+                scores[on] += np.log(density / (1 - masses.sum()) + 1e-300)
+        return scores
 
     def score(self, X: ArrayLike, y: Any = None) -> float:
         """The total of `score_samples`."""

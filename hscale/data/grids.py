@@ -112,6 +112,11 @@ def precision(x: Array) -> Array:
     return np.abs(x) * np.where(single, 2.4e-7, 4e-14) + 1e-300
 
 
+def fills_its_cell(on: float, first: float, second: float) -> bool:
+    """Whether the count on a bound is nearer to what the next two predict than to half of that."""
+    return on + 0.5 >= 0.71 * (first + 0.5) * ((first + 0.5) / (second + 0.5)) ** 0.5
+
+
 def lattice(values: Array, weights: Array) -> Grid | None:
     """Equal steps, of any size and origin, on which nearly all of some sorted values lie."""
     gaps, anchor = np.diff(values), values[np.argmax(weights)]

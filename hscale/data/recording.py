@@ -13,7 +13,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from hscale import defaults
 from hscale.checks import Array
-from hscale.data.grids import Grid, possible_grids, precision
+from hscale.data.grids import Grid, fills_its_cell, possible_grids, precision
 
 _STENCIL = np.array([1, -4, 6, -4, 1])  # which leaves nothing of a cubic
 
@@ -25,7 +25,7 @@ class Recording:
     Attributes
     ----------
     span : tuple of float
-        The range that the values' cells cover.
+        The range that the values' cells cover. A whole cell on a bound sticks out beyond it.
     atoms, retained : ndarray
         The point masses' values, and the share of each one's rows that the smooth law explains.
     dispersion : float
@@ -47,11 +47,29 @@ class Recording:
         counts = Counts(values, ties, seen)
         found = _rounding(counts, low, high)
         # Values that were rounded and then transformed, or binned unequally, have no equal steps.
-        lumpy = counts.dispersion(found, trim=3)
+        lumpy = counts.dispersion(found, trim=10)  # which leaves out two point masses
         if lumpy > 2 and seen == 1 and 4 < len(values) <= defaults.MOST_CELLS and counts.gradual:
             uneven = cls._on((Grid.between(values, ties),), np.ones(1), values, low, high)
             found = uneven if counts.dispersion(uneven, trim=3) < lumpy / 2 else found
-        return _with_atoms(found, counts)
+        return _with_atoms(found._whole_ends(counts, low, high), counts)
+
+    def _whole_ends(self, counts: "Counts", low: float, high: float) -> "Recording":
+        """A value on a bound has half a cell if it was rounded, and a whole one if it is a count.
+
+        The next two values tell which.
+        """
+        step, span = self.grid.spacing, list(self.span)
+        for end, (side, bound) in enumerate(((1, low), (-1, high))):
+            if step and abs(counts.values[-end] - bound) < 1e-3 * step:
+                steps = np.round(side * (counts.values - bound) / step)
+                if fills_its_cell(*(counts.ties[steps == k].sum() for k in range(3))):
+                    span[end] = bound - side * step / 2
+        return replace(self, span=(span[0], span[1]))
+
+    def doubled(self, low: float, high: float) -> Array:
+        """As columns, the half cells at these bounds that stand for whole ones."""
+        halves = np.array([[low, 2 * high - self.span[1]], [2 * low - self.span[0], high]])
+        return halves[:, [self.span[0] < low, self.span[1] > high]]
 
     @classmethod
     def _on(
@@ -225,8 +243,8 @@ def _rounding(counts: Counts, low: float, high: float) -> Recording:
     while grids and len(best.grids) <= defaults.MOST_GRIDS:
         span = best.span if best.grid.discrete else (-math.inf, math.inf)
         ratios = np.array([_widths(grid, x, span) for grid in grids]) / fits
-        gains = [np.log1p(s * (ratios - 1)) @ weights for s in (0.003, 0.03, 0.2, 0.6, 0.97)]
-        added = grids.pop(int(np.argmax(np.max(gains, axis=0))))
+        hopes = [np.log1p(s * (ratios - 1)) @ weights for s in (0.003, 0.03, 0.2, 0.6, 0.97)]
+        added = grids.pop(int(np.argmax(np.max(hopes, axis=0))))
         ordered = tuple(sorted([*best.grids, added], key=lambda grid: grid.spacing))
         trial = replace(best, grids=ordered, span=span if best.grid.discrete else best.span)
         widths, shares = trial.widths(x), np.full(len(ordered), 1 / len(ordered))
@@ -242,11 +260,14 @@ def _rounding(counts: Counts, low: float, high: float) -> Recording:
         kept = tuple(grid for grid, keep in zip(ordered, needed, strict=True) if keep)
         trial = Recording._on(kept, shares / shares.sum(), values, low, high)
         after = trial.shares @ widths[needed]
-        gain = weights @ np.log(after / fits)
+        gains = weights * np.log(after / fits)
+        gain = gains.sum()
         if gain < defaults.GRID_NATS or gain < defaults.GRID_NATS * counts.dispersion(
             trial, trim=3
         ):
             break
+        if best.grid.discrete and gain - gains.max() < defaults.GRID_NATS:
+            continue  # any coarse grid through a point mass would gain as much
         best, fits = trial, trial.shares @ trial.widths(x)
     return best
 

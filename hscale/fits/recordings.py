@@ -55,7 +55,11 @@ def read_recordings(
             edges = cells[axis]
             counts = np.histogram(values, edges, weights=ties)[0]
             grid = Grid.of_cells((edges[1:] + edges[:-1]) / 2, edges, counts + 1e-300)
-            found.append(Recording((grid,), span=(edges[0], edges[-1])))
+            found.append(
+                Recording(
+                    (grid,), span=(max(edges[0], frame.low[axis]), min(edges[-1], frame.high[axis]))
+                )
+            )
             continue
         recording = Recording.of(values, ties, seen, frame.low[axis], frame.high[axis])
         x = frame.wrap(overview.extremes)[:, axis]

@@ -8,10 +8,13 @@ from functools import cached_property
 import numpy as np
 
 from hscale.checks import Array, Order
+from hscale.data.grids import precision
 from hscale.functions.cumulative import Cdf, Quantile
+from hscale.functions.distribution import Distribution
 from hscale.pickling import without_caches
 from hscale.tensors import mesh
 
+_ROWS = 2**16  # that stand for the dependence within cells
 _NODES = (60, 2, 1)  # on each axis of a leaf, at which a user's function is evaluated
 
 
@@ -31,8 +34,9 @@ class Leaves:
     def share(self, leaf: Array, x: Array, closed: bool = True) -> Array:
         """The part of each leaf that is at most x, or that is less than x unless `closed`."""
         first, width, step = self.first[leaf], (self.last - self.first)[leaf], self.steps[leaf]
-        slack = np.maximum(1e-6 * step, 4e-14 * np.abs(first) * (width == 0))
         with np.errstate(all="ignore"):
+            blur = np.maximum(precision(first), precision(np.nan_to_num(x, posinf=0, neginf=0)))
+            slack = np.maximum(1e-6 * step, blur * ((width == 0) | (step > 0)))
             beyond = x - first + (slack if closed else -slack)
             discrete = (np.floor(beyond / step) + 1) / (np.round(width / step) + 1)
             shares = np.where(step > 0, discrete, beyond / width)
@@ -43,7 +47,7 @@ class Leaves:
         first, width, step = self.first[leaf], (self.last - self.first)[leaf], self.steps[leaf]
         unit = np.where(step > 0, step, 1)
         index = np.clip(np.ceil(u * (np.round(width / unit) + 1)) - 1, 0, np.round(width / unit))
-        return np.where(step > 0, tidy(first + index * step, unit), first + u * width)
+        return np.where(step * width > 0, tidy(first + index * step, unit), first + u * width)
 
 
 def tidy(x: Array, step: Array) -> Array:
@@ -131,6 +135,47 @@ class RecordedLaw:
             leaf = order[np.searchsorted(ends, chosen + rng.uniform(1e-9, 1 - 1e-9, size))]
             columns.append(self.axes[axis].value(leaf, rng.random(size)))
         return np.column_stack(columns)
+
+
+@dataclass(frozen=True, eq=False)
+class Coupled:
+    """A joint law, whose axes depend on each other within cells as a smooth law's do."""
+
+    law: RecordedLaw
+    smooth: Distribution
+
+    def _cells(self, points: Array) -> Array:
+        """Each point's bin on each axis."""
+        rows = zip(self.law.axes, self.law.bins, points.T, strict=True)
+        return np.array(
+            [b[np.searchsorted(a.last[:-1] / 2 + a.first[1:] / 2, x)] for a, b, x in rows]
+        )
+
+    def _rows(self, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Rows of the law, and the same with each bin's values in the order of smooth points."""
+        rows, pool = self.law.sample(size, rng), self.smooth.sample(2 * _ROWS, rng)
+        bins, shape = self._cells(rows), self.law.cells.shape[:-1]
+        wanted, held = (np.ravel_multi_index(tuple(b), shape) for b in (bins, self._cells(pool)))
+        order, counts = np.argsort(held), np.bincount(held, minlength=math.prod(shape))
+        chosen = (counts.cumsum() - counts)[wanted] + (rng.random(size) * counts[wanted]).astype(
+            int
+        )
+        guides = np.where(counts[wanted, None] > 0, pool[order[chosen % len(pool)]], rows)
+        coupled = np.empty_like(rows)
+        for own, x, guide, result in zip(bins, rows.T, guides.T, coupled.T, strict=True):
+            result[np.lexsort([guide, own])] = x[np.lexsort([x, own])]
+        return rows, coupled
+
+    def sample(self, size: int, rng: np.random.Generator) -> Array:
+        """See `RecordedLaw.sample`."""
+        return self._rows(max(size, _ROWS // 4), rng)[1][:size]
+
+    def expectation(self, function: Callable[[Array], Array]) -> Array:
+        """The law's, and what coupling adds, which is nothing for a function of one axis."""
+        apart, coupled = map(function, self._rows(_ROWS, np.random.default_rng(0)))
+        draws = self.law.expectation(function)
+        least, most = (f(np.vstack([draws, coupled]), axis=0) for f in (np.min, np.max))
+        return np.clip(draws + (coupled - apart).mean(axis=0), least, most)
 
 
 @dataclass(frozen=True, eq=False)

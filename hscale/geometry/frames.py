@@ -76,17 +76,21 @@ class Frame:
         low, high = (np.array([self.low, self.high]) - self.centre)[:, axis]
         return low * self.matrix[axis, axis], high * self.matrix[axis, axis]
 
-    def wrap_box(self, low: Array, high: Array) -> list[Array]:
-        """A box as pieces (low, high), cut where it crosses the seam of a periodic axis."""
+    def wrap_box(self, low: Array, high: Array, closed: bool = False) -> list[Array]:
+        """A box as pieces (low, high), cut where it crosses the seam of a periodic axis.
+
+        Pieces of no width are kept if it is `closed`, since a value may lie there.
+        """
         sides = []
         for a, b, first, last, wraps in zip(
             low, high, self.low, self.high, self.periodic, strict=True
         ):
-            if wraps and np.isfinite([a, b]).all() and not first <= a < b <= last:
+            if wraps and np.isfinite([a, b]).all() and (closed or not first <= a < b <= last):
                 start = first + (a - first) % (last - first)
                 stop = start + min(b - a, last - first)
                 pieces = [(start, min(stop, last)), (first, first + stop - last)]
-                sides.append([piece for piece in pieces if piece[0] < piece[1]])
+                pieces = [(first, last)] if b - a >= last - first else pieces
+                sides.append([(p, q) for p, q in pieces if p < q or (closed and p == q)])
             else:
                 sides.append([(a, b)])
         return [np.transpose(box) for box in itertools.product(*sides)]

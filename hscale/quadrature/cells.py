@@ -18,6 +18,11 @@ class Cells:
     owner: Array
     ends: Array  # the intervals' starts and stops, as two rows
     chance: Array
+    doubled: Array  # the same rows for intervals that stand for twice their mass, at a bound
+
+    def factor(self, y: Array) -> Array:
+        """2 in the `doubled` intervals, and else 1."""
+        return 1.0 + ((self.doubled[0] <= y[:, None]) & (y[:, None] <= self.doubled[1])).any(axis=1)
 
     @property
     def widths(self) -> Array:
@@ -28,6 +33,7 @@ class Cells:
         """Points and masses that stand for the rows, if the density is level in each interval."""
         lengths = self.ends[1] - self.ends[0]
         masses = (self.masses / self.widths)[self.owner] * self.chance * lengths
+        masses /= self.factor(self.ends.mean(axis=0))
         trapezoid = np.convolve(np.diff(_SPREAD), [0.5, 0.5])
         return (self.ends[0] + np.outer(_SPREAD, lengths)).ravel(), np.outer(
             trapezoid, masses

@@ -1,7 +1,7 @@
 """Quadrature rules on one axis of a density, which follow its base density."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 from hscale.checks import Array
 from hscale.data.grids import Grid
 from hscale.geometry.edges import geometric, locate
+from hscale.quadrature.cells import Cells
 from hscale.quadrature.gauss import gauss_panels, gregory_weights, mixed_gauss
 from hscale.quadrature.nodal import AxisNodes, NodalBasis
 from hscale.quadrature.panels import ORDER
@@ -71,7 +72,7 @@ class PanelRule:
     """How an axis is integrated: by panels over its box, and by a few nodes for each tail.
 
     With a `support`, the rule is for the likelihood of its data, and else for the integral.
-    No panel straddles any of the `cuts`.
+    No panel straddles an end of any `cells`.
     """
 
     grid: Array  # points across the box
@@ -80,7 +81,7 @@ class PanelRule:
     tails: dict[int, Tail]  # by end: 0 is the lower and 1 the upper
     even: bool = False  # whether to use midpoints in place of panels where it can
     support: Support | None = None
-    cuts: Array = field(default_factory=lambda: np.empty(0))
+    cells: Cells | None = None
 
     @classmethod
     def of(cls, axis: Any, support: Support) -> "PanelRule":
@@ -135,19 +136,20 @@ class PanelRule:
         weights = gregory_weights(count, midpoints=True) if axis.base else np.ones(count)
         return nodes, weights * (t[-1] - t[0]) / count / axis.warp.slope(nodes)
 
-    def _cut_rule(self, edges: Array) -> tuple[Array, Array]:
-        """Panels that are also cut at the `cuts`. A narrower piece gets fewer nodes."""
-        pieces = np.union1d(edges, self.cuts.clip(edges[0], edges[-1]))
+    def _cut_rule(self, edges: Array, cells: Cells) -> tuple[Array, Array]:
+        """Panels that are also cut at the cells' ends. A narrower piece gets fewer nodes."""
+        pieces = np.union1d(edges, cells.ends.clip(edges[0], edges[-1]))
         whole = np.diff(edges)[locate(edges, pieces[:-1])[0]]
         orders = np.ceil(ORDER * np.diff(pieces) / whole).astype(int) + 2
-        return mixed_gauss(pieces, np.minimum(orders, ORDER))
+        nodes, weights = mixed_gauss(pieces, np.minimum(orders, ORDER))
+        return nodes, weights * cells.factor(nodes)
 
     def nodes(self, axis: Any, fineness: float) -> AxisNodes:
         """See `AxisRule`."""
         support, edges = self.support, self.box_edges(axis, fineness)
         grid = support.grid if support else Grid()
-        if self.cuts.size:
-            nodes, weights = self._cut_rule(edges)
+        if self.cells:
+            nodes, weights = self._cut_rule(edges, self.cells)
         else:
             nodes, weights = support.rule(edges) if support else gauss_panels(edges, ORDER)
         if self.even and not (axis.base and axis.base.edges):

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from hscale.checks import Array
-from hscale.data.grids import Grid
+from hscale.data.grids import Grid, fills_its_cell
 from hscale.data.overview import EXTREMES, quantiles
 from hscale.geometry.breaks import Step, Wall
 from hscale.geometry.edges import geometric
@@ -124,8 +124,8 @@ class Support:
         if abs(((bound - self.grid.origin) / spacing + 0.5) % 1 - 0.5) > 1e-3:
             return 1
         steps = np.round(side * (self.values - bound) / spacing)
-        on, first, second = (self.n * self.masses[steps == k].sum() + 0.5 for k in range(3))
-        return 0.5 if self.periodic or on < 0.71 * first * (first / second) ** 0.5 else 1
+        counts = (self.n * self.masses[steps == k].sum() for k in range(3))
+        return 1 if not self.periodic and fills_its_cell(*counts) else 0.5
 
 
 def _graded(inner: Array, first: float, last: float, coarse: float) -> Array:

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from hscale import checks
 from hscale.checks import Array, Seed
 from hscale.data.columns import Column, natural_points, position, read_points
+from hscale.data.grids import precision
 from hscale.functions import bands
 from hscale.functions.cumulative import Cdf, Quantile
 from hscale.functions.derivatives import exp_in_place
@@ -18,7 +19,7 @@ from hscale.functions.distribution import Distribution
 from hscale.functions.marginals import Marginal
 from hscale.functions.peaks import Mode, find_modes
 from hscale.functions.random_function import RandomFunction
-from hscale.functions.recorded import RecordedCdf, RecordedLaw, RecordedQuantile
+from hscale.functions.recorded import Coupled, RecordedCdf, RecordedLaw, RecordedQuantile
 from hscale.functions.sources import FieldSource
 from hscale.geometry.frames import read_box
 from hscale.geometry.rasters import call
@@ -112,6 +113,13 @@ class DensityFit(Fit):
         window = self.view.window
         return Distribution(self.field, self.panels, window if window.rings else None)
 
+    @property
+    def _rows(self) -> Distribution | RecordedLaw | Coupled:
+        """The law of whole rows."""
+        if self.law is None:
+            return self._distribution
+        return Coupled(self.law, self._distribution) if len(self.names) > 1 else self.law
+
     @cached_property
     def _cdf(self) -> Cdf:
         if len(self.names) > 1:
@@ -159,7 +167,7 @@ class DensityFit(Fit):
         """New observations from the posterior predictive distribution, as (size,) or (size, d)."""
         size = checks.integer("size", size, 0)
         checks.check_memory(8 * size * len(self.names), f"size={size}", "ask for fewer")
-        law, rng = self.law or self._distribution, checks.generator(rng)
+        law, rng = self._rows, checks.generator(rng)
         points, polygon = law.sample(size, rng), self._distribution.polygon
         # Cells that the outline cuts give some points beyond it.
         while polygon and (outside := ~polygon.in_polygon(points)).any():
@@ -179,7 +187,7 @@ class DensityFit(Fit):
             shapes.append(result.shape[1:])
             return result.reshape(len(x), -1)
 
-        return (self.law or self._distribution).expectation(values).reshape(-1, *shapes[0])
+        return self._rows.expectation(values).reshape(-1, *shapes[0])
 
     def mean(self) -> Array:
         """Draws of the distribution's mean, as (draws,) or (draws, d). That of dates is a date."""
@@ -192,7 +200,8 @@ class DensityFit(Fit):
         (22, 26) does for the hours of a day.
         """
         frame = self.field.frame
-        pieces = frame.wrap_box(*read_box("box", box, self.view.columns, False, flat=True))
+        first, last = read_box("box", box, self.view.columns, False, flat=True)
+        pieces = frame.wrap_box(first, last, closed=True)
         if self.law is not None:
             return np.clip(sum(self.law.probability(*piece) for piece in pieces), 0, 1)
         with np.errstate(over="ignore"):  # a limit that far out is as good as none
@@ -302,5 +311,7 @@ def _key(value: float, column: Column) -> Any:
     """A coordinate of a point mass, as the user would write it."""
     if np.isnan(value):
         return None
+    if column.kind == "number" and precision(np.array(value)) > 1e-7 * abs(value):
+        value = float(str(np.float32(value)))  # 0.1, and not 0.10000000149
     natural = column.natural(np.array([value]))[0]
     return natural.item() if column.kind == "number" else natural

@@ -155,3 +155,46 @@ def test_plots_show_point_masses(rng, d):
     legends = [ax.get_legend().get_title().get_text() for ax in figure.axes if ax.get_legend()]
     assert "point mass" in legends + [ax.get_ylabel() for ax in figure.axes]
     pyplot.close(figure)
+
+
+@pytest.mark.parametrize(("d", "rho"), [(2, 0.9), (2, 0.995), (3, 0.95)])
+def test_rounding_keeps_the_correlation(rng, d, rho):
+    x = rng.multivariate_normal(np.zeros(d), rho + (1 - rho) * np.eye(d), 2000).round(2)
+    result, spread = fit(x, draws=200), np.std(x[:, 0] - x[:, 1])
+    assert np.std(result.sample(20000, rng) @ [1, -1, 0][:d]) == pytest.approx(spread, rel=0.08)
+    square = result.expectation(lambda v: (v[:, 0] - v[:, 1]) ** 2)
+    assert square.mean() ** 0.5 == pytest.approx(spread, rel=0.1)
+
+
+def test_hours_of_the_day(rng):
+    result = fit(np.tile(np.arange(25), 100), (0, 24), periodic=True)
+    for box, hours in [((5, 5), 1), ((-1, 0), 3), ((23, 24), 3), ((24, 24), 2), ((0, 24), 25)]:
+        assert result.probability(box).mean() == pytest.approx(hours / 25, abs=0.012)
+    assert not fit(rng.random(200), (0, 1), periodic=True).probability((0.5, 0.5)).any()
+
+
+def test_single_floats_answer_to_their_decimals(rng):
+    x = np.r_[rng.normal(5, 0.3, 2000).round(1), np.full(300, 0.1)]
+    result = fit(x.astype("f4"))
+    for value in np.arange(46, 55) / 10:
+        assert result.cdf.mean(value) == pytest.approx(np.mean(x <= value), abs=0.02)
+        assert result.probability((value, value)).mean() == pytest.approx(np.mean(x == value), 0.3)
+    assert list(result.atoms) == [0.1]
+
+
+def test_counts_on_the_bounds_have_whole_cells(rng):
+    result = fit(rng.integers(1, 7, 6000), (1, 6))
+    assert len(result.modes()) == 1
+    assert_near(result.density, [1, 3.5, 6], 0.2)
+    assert result.probability((1, 1)).mean() == pytest.approx(1 / 6, abs=0.015)
+    rounded = fit(rng.uniform(1, 6, 6000).round(), (1, 6))
+    assert_near(rounded.density, [1, 3.5, 6], 0.2)
+    assert rounded.probability((1, 1)).mean() == pytest.approx(0.1, abs=0.015)
+
+
+@pytest.mark.parametrize("d", [1, 2])
+def test_a_score_counts_point_masses(rng, d):
+    x = rng.normal(size=(1000, d))
+    x[:300, 0] = -999
+    score = hs.sklearn.BayesianDensity(random_state=0).fit(x).score_samples([[-999, 0][:d]])
+    assert score == pytest.approx(np.log(0.3 * stats.norm.pdf(0) ** (d - 1)), abs=0.15)

@@ -64,7 +64,7 @@ class DensityCandidate(Candidate):
             return PointLikelihood(
                 build_quadrature(rules, axes, self.fineness), True, n, sums
             ), constant
-        quadrature = build_quadrature([replace(rules[0], cuts=cells.ends)], axes, self.fineness)
+        quadrature = build_quadrature([replace(rules[0], cells=cells)], axes, self.fineness)
         matrix, counts = cells.matrix(quadrature.y[0]), self.data.tempering * cells.masses
         return CellLikelihood(quadrature, n, sums, matrix, counts), constant
 

@@ -37,7 +37,10 @@ def wide_cells(
                 pieces.append(piece[:, stop - start > 1e-12])
     owner, start, stop, chance = np.hstack(pieces)
     used, owner = np.unique(owner.astype(int), return_inverse=True)
-    cells = Cells(masses[chosen[used]], owner, np.array([start, stop]), chance)
+    doubled = recording.doubled(frame.low[0], frame.high[0])[:, : 0 if support.periodic else 2]
+    cells = Cells(
+        masses[chosen[used]], owner, np.array([start, stop]), chance, (doubled - centre) * factor
+    )
     return (values[used], cells) if len(used) else None
 
 

@@ -143,7 +143,8 @@ def _overview(table: Table, box: Frame) -> Overview:
         raise ValueError("weights and counts are too large to add up")
     if overview.count >= 2 and overview.effective_count < 1.5:
         raise ValueError("weights are so uneven that they leave a single effective observation")
-    for column, x in zip(table.columns, box.wrap(overview.extremes).T, strict=True):
+    points = box.wrap(np.vstack([overview.extremes, overview.sample.points]))
+    for column, x in zip(table.columns, points.T, strict=True):
         if x.min() == x.max():
             raise ValueError(
                 f"{table.argument} has no spread: every value of {column.name!r} is "

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -76,6 +77,9 @@ class Partition:
 
     def masses(self, cdf: SmoothCdf) -> Array:
         """Each leaf's probability under the smooth law and its rounding, as (leaves, draws)."""
+        doubled = self.recording.doubled(self.low, self.high)
+        if doubled.size and not self.periodic:
+            cdf = partial(_with_doubled, cdf, cdf(doubled[0]), cdf(doubled[1]))
         pairs = zip(self.recording.shares, self.recording.grids, strict=True)
         return np.asarray(sum(share * self.rounded(grid, cdf) for share, grid in pairs))
 
@@ -98,6 +102,13 @@ class Partition:
         single = ~np.isnan(self.singles)
         first[single] = last[single] = self.singles[single]
         return Leaves(first, last, steps)
+
+
+def _with_doubled(cdf: SmoothCdf, starts: Array, stops: Array, x: Array) -> Array:
+    """The cdf, if the mass between each of its values `starts` and `stops` counts twice."""
+    below = cdf(x)
+    extra = (np.clip(below[:, None], starts, stops) - starts).sum(axis=1)
+    return (below + extra) / (1 + (stops - starts).sum(axis=0))
 
 
 def single_values(recording: Recording, values: Array, ties: Array, most: int) -> Array:

@@ -1,7 +1,6 @@
 """What the recorded law needs of a density's draws: their law on each axis, and in cells."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 from scipy import sparse
@@ -15,6 +14,7 @@ from hscale.geometry.edges import subdivide
 from hscale.tensors import mesh
 
 _NODES = (0, 2**14, 2**16)  # of the grid on which a joint density is summed
+_POINTS = 8
 
 
 class Line:
@@ -49,12 +49,18 @@ class Space:
         parts = max(2, round((_NODES[frame.d - 1] / count) ** (1 / frame.d)))
         edges = [subdivide(edges, parts) for edges in panels]
         self._nodes, self._volumes = distribution.rule(edges, 1)
-        self._x = frame.restore(mesh(self._nodes))
+        y, sides = mesh(self._nodes), mesh([np.diff(e) for e in edges])
+        # A Latin square of points in each small cell, which may straddle the edges of bins.
+        square = (np.arange(_POINTS)[:, None] * [1, 3, 5][: frame.d] % _POINTS + 0.5) / _POINTS
+        spread = y + (square[:, None] - 0.5) * sides
+        self.points = frame.restore(spread.reshape(-1, frame.d)).T
         masses = self._field.thinned(32).mean_on_grid(self._nodes).ravel() * self._volumes
         self._masses = masses / masses.sum()
         directions = np.linalg.inv(frame.matrix / frame.matrix.diagonal())
-        widths = np.sqrt(mesh([np.diff(e) for e in edges]) ** 2 @ directions.T**2)
-        self._ramps = list(map(self._ramp, self._x.T, (widths / frame.matrix.diagonal()).T))
+        widths = np.sqrt(sides**2 @ directions.T**2)
+        self._ramps = list(
+            map(self._ramp, frame.restore(y).T, (widths / frame.matrix.diagonal()).T)
+        )
 
     def _ramp(self, x: Array, widths: Array) -> tuple[Array, Array]:
         """The cdf of one coordinate, with each cell's mass spread evenly over its width."""
@@ -76,12 +82,10 @@ class Space:
 
     def in_cells(self, cell: Array, count: int, draws: int) -> Array:
         """Some draws' masses in `count` cells, given that of each of the `points`."""
-        totals = sparse.csr_array((self._volumes, (cell, np.arange(len(cell)))), (count, len(cell)))
+        small = np.arange(len(cell)) % len(self._volumes)
+        totals = sparse.csr_array(
+            (self._volumes[small], (cell, small)), (count, len(self._volumes))
+        )
         field = self._field.thinned(draws)
         masses = np.hstack([totals @ exp_in_place(t).T for t in field.on_grid(self._nodes)])
         return (masses / masses.sum(axis=0))[:, field.order]
-
-    @property
-    def points(self) -> Sequence[Array]:
-        """The small cells' centres, axis by axis."""
-        return list(self._x.T)
