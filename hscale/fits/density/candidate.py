@@ -73,7 +73,9 @@ class DensityCandidate(Candidate):
 
     @property
     def most_functions(self) -> float:
-        return most_for_points(self.data.n, len(self.sizes))
+        most = most_for_points(self.data.n, len(self.sizes))
+        # More would only follow lumps and threads, which the recorded law does far more cheaply.
+        return min(most, 1000 + 40 * self.data.n**0.5) if len(self.sizes) == 2 else most
 
     def outclassed(self, leader: Leader) -> bool:
         """A series that has much to make up needs more freedom than a simple leader has."""
