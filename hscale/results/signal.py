@@ -258,7 +258,9 @@ class SignalFit(Fit):
         """Rows of the summary for whatever is not a smooth signal in plain noise."""
         model, kinds = self.noise_model, [feature.kind for feature in self.features()]
         form = [str(model.law)] * (not model.law.is_normal)
-        form += ["correlated"] * (model.wander is not None)
+        form += ["correlated"] * bool(
+            np.median(self.report.hyperparameters.get("noise amplitude", 0))
+        )
         form += ["of changing size"] * (model.spread is not None)
         repeats = f"{self.effective_count:,.0f} samples, since values are copied or rounded alike"
         rows = [

@@ -87,10 +87,13 @@ def _revised(estimate: Estimate, cycle: Cycle, y: Array) -> Cycle:
 
 
 def _joined(cycles: tuple[Cycle, ...], new: Cycle) -> tuple[Cycle, ...]:
-    """With one more. If that was found, it takes the place of one that is its harmonic."""
+    """With one more. If that was found, it takes the place of one that is its low harmonic.
+
+    A higher one, as a day is of a week, is better told as a cycle of its own.
+    """
     for i, old in enumerate(cycles if new.shape is not None else ()):
         ratio = round(old.waves.repeats / new.waves.repeats)
-        if 1 < ratio <= 8 and abs(old.waves.repeats / ratio - new.waves.repeats) < 0.25:
+        if 1 < ratio <= 3 and abs(old.waves.repeats / ratio - new.waves.repeats) < 0.25:
             harmonics = max(min(ratio * old.waves.harmonics, 12), new.waves.harmonics)
             waves = replace(new.waves, period=ratio * old.waves.period, harmonics=harmonics)
             # The shape is not known yet, and the first revision supplies it.
