@@ -125,6 +125,7 @@ STEEPEST_NOISE = 12  # fall in power over an octave; 4 for autoregressions, 8 fo
 # Fine-scale noise. Its alpha is near an autoregression's, 0.5, and below that of most answers.
 FINE_NOISE = SeriesLaw((0.3, 2.0), (0.006, 1.2), (0.25, 0.8), 0.3, most_amplitude=(10, 10, 10))
 FINE_NOISE_SMOOTHEST = 1.7  # above that floor, which moving averages come near
+SMOOTH_NOISE_EXCESS = (1.0, 1.2)  # in its place, beside features or cycles: any regularity at all
 # Slower variation is the answer's. The limit is 8 spacings of the data, within these shares.
 FINE_NOISE_STEPS, FINE_NOISE_LONGEST = 8, (0.03, 0.1)
 FINE_NOISE_FUNCTIONS = (900, 26, 8)  # across the data on each axis: what a dense factor affords

@@ -97,7 +97,8 @@ class SignalCandidate(Candidate):
         axes, law = self.axes(self.sizes), defaults.SIGNAL_SERIES
         frequencies = [axis.basis.frequencies * span(axis.warp) for axis in axes]
         series = Series(axes, MaternPrior(law, frequencies, self.options.alpha))
-        noise = [fine_noise(axes, frequencies, self.spacing)] if self.correlated else []
+        rough = not (self.local or self.cycles)
+        noise = [fine_noise(axes, frequencies, self.spacing, rough)] if self.correlated else []
         predictor = Predictor(axes, (series, *self._plain(1), *noise))
         # A line has half of the probability that there is no series, and other degrees share half.
         top = max((curves.count for curves in self.rows.data.polynomials), default=1)
