@@ -17,6 +17,7 @@ from hscale.likelihoods.responses import Response
 from hscale.priors import GaussianPrior, SeriesPrior
 from hscale.priors.hyperparameters import Hyperparameter
 from hscale.results.density import DensityFit
+from hscale.results.groups import GroupFits
 from hscale.results.intensity import IntensityFit
 from hscale.results.loading import load
 from hscale.results.signal import SignalFit
@@ -54,6 +55,7 @@ __all__ = [
     "FourierScale",
     "GaussianPosterior",
     "GaussianPrior",
+    "GroupFits",
     "Hyperparameter",
     "IntensityFit",
     "LogPosterior",

@@ -1,9 +1,11 @@
 """Validation of arguments. Each error names the argument and the cause."""
 
 import importlib
+import inspect
 import math
 import numbers
 import operator
+import warnings
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -159,3 +161,11 @@ def generator(rng: Seed, name: str = "rng") -> np.random.Generator:
         return np.random.default_rng(rng)
     except (TypeError, ValueError) as error:
         raise type(error)(f"{name} must be a seed, a Generator or None: {error}") from None
+
+
+def warn(message: str) -> None:
+    """Warn at the user's own line, however deep in hscale this is called."""
+    level, caller = 1, inspect.currentframe()
+    while caller and caller.f_globals.get("__name__", "").startswith(("hscale.", "contextlib")):
+        level, caller = level + 1, caller.f_back
+    warnings.warn(message, stacklevel=level)

@@ -78,6 +78,7 @@ CDF_GAP = 1.2  # over √n: under Kolmogorov's 10% point, as a law fitted to the
 MEAN_GAP = 1.2  # in posterior standard deviations
 MEAN_WIDTHS = (0.7, 2.0)  # of that standard deviation, over the sample's standard error
 FEW_ROWS = 30  # below which that standard error is itself too rough to judge by
+BORROWING_SLACK = 2.5  # for a group, which is drawn towards the others and is one of many checked
 LOOSENING = (1, 2, 8, 1000)  # factors on the dispersion, up to the Bayesian bootstrap
 
 # ---- Intensities
@@ -162,6 +163,18 @@ FEATURE_SEEDINGS = 4  # greedy passes that start it, each of which finds feature
 BURST_HANDICAP = 2.0  # nats in those passes, for a burst's two further parameters
 UNEVEN_ROUGHNESS = 0.7  # of `uneven`'s measure times √freedom, which stationary series stay under
 FEATURE_THINNING = 2  # proposals for each feature between draws
+
+# ---- Groups
+
+# Vague, from far below what any data could show to groups that hardly overlap.
+DEPARTURE_SERIES = SeriesLaw((0.15, 1.6), (0.3, 0.7), (2.0, 0.7))
+DEPARTURE_ALPHA = 3.0  # near what single fits learn
+DEPARTURE_RATIO = (0.08, 1.8)  # of a level's or another term's departures to its own prior sd
+UNRELATED_LOG_ODDS = -4.0  # of a model for each group alone, which gains only if they differ widely
+UNRELATED_NATS = 3  # for each group, that their differences gain, from which that is worth trying
+CORRELATED_GROUPS = 0.3  # share of the rows that show correlated noise, from which all may have it
+LEAST_ALONE = 8  # rows, with fewer than which a group has no model of its own
+MOST_GROUP_FUNCTIONS = (1024, 2**13, 2**13)  # since every group has a copy of each
 
 # ---- The search over models
 

@@ -66,11 +66,15 @@ KINDS: dict[str, Callable[[np.random.Generator], Any]] = {
     "intensity_polygon": _polygon,
     "intensity_dates": _dates,
     "signal": _signal,
+    "groups": lambda rng: hs.fit_density(rng.normal(size=90), by=np.arange(90) % 3, **_FEW),
 }
 
 
 def answers(fit: Any) -> dict[str, Any]:
     """What a fit says, at points that depend only on what it has stored."""
+    if isinstance(fit, hs.GroupFits):
+        own = {f"{k} {name}": v for k in fit for name, v in answers(fit[k]).items()}
+        return own | {"probability": fit.probability(next(iter(fit))).draws(0).tolist()}
     columns, window = fit.view.columns, fit.view.window
     numbers = np.linspace(window.low, window.high, 5, axis=1)[:, 1:-1]
     x = {column.name: column.natural(row) for column, row in zip(columns, numbers, strict=True)}

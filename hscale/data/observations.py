@@ -26,15 +26,19 @@ def open_table(
 
 
 def read_observations(
-    argument: str, rows: Any, counts: Any, weights: Any, histogram: Any, time_unit: str
+    argument: str, rows: Any, counts: Any, weights: Any, histogram: Any, time_unit: str, **more: Any
 ) -> tuple[Table, list[Array] | None]:
-    """The table, and the edges of the bins if it is a histogram."""
+    """The table, with any `more` columns, and the edges of the bins if it is a histogram."""
     if histogram is None:
         if rows is None:
             raise TypeError(f"{argument} is missing: give them, or histogram=(counts, edges)")
-        return open_table(argument, rows, time_unit, counts=counts, weights=weights), None
+        return open_table(argument, rows, time_unit, counts=counts, weights=weights, **more), None
     if rows is not None or counts is not None or weights is not None:
         raise ValueError(f"histogram takes the place of {argument}, counts and weights")
+    if given := [name for name, values in more.items() if values is not None]:
+        raise ValueError(
+            f"{given[0]} is for rows, which a histogram has lost; give counts= instead"
+        )
     paired = isinstance(histogram, tuple | list) and len(histogram) > 1
     if not paired or not np.iterable(histogram[1]):
         raise ValueError("histogram must be (counts, edges), as numpy.histogram returns them")

@@ -1,6 +1,5 @@
 """From candidate models to checked draws: the steps that all the fits share."""
 
-import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -39,6 +38,32 @@ class Strategy:
         return _checked_pool(estimates, options, each, bar)
 
 
+class Found(Strategy):
+    """Estimates that a search has already found, with the `strategy` that draws from them."""
+
+    def __init__(
+        self, estimates: list[Estimate], strategy: Strategy | None = None, unit: float | None = None
+    ) -> None:
+        self.estimates, self.strategy = estimates, strategy or Strategy()
+        self.unit = unit or self.strategy.unit
+
+    @classmethod
+    def among(cls, candidates: Sequence[Candidate], strategy: Strategy | None = None) -> "Found":
+        """Search now, and draw later if at all."""
+        return cls((strategy or Strategy()).search(candidates, lambda: None), strategy)
+
+    @property
+    def log_evidence(self) -> float:
+        """Of all the estimates together."""
+        return float(np.logaddexp.reduce([estimate.log_evidence for estimate in self.estimates]))
+
+    def search(self, candidates: Sequence[Candidate], tick: Tick) -> list[Estimate]:
+        return self.estimates
+
+    def draw(self, estimates: list[Estimate], options: Options, each: Mapper, bar: Any) -> Pool:
+        return self.strategy.draw(estimates, options, each, bar)
+
+
 def run(
     candidates: Sequence[Candidate],
     options: Options,
@@ -54,7 +79,7 @@ def run(
     if found and fallback:
         estimates, pool, found = _attempt(fallback(), options, strategy)
     for trouble in found:
-        warnings.warn(trouble, stacklevel=4)
+        checks.warn(trouble)
     return Outcome.of(estimates, pool, options, strategy.unit)
 
 

@@ -1,7 +1,5 @@
 """Random functions: what a fit returns."""
 
-import inspect
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -335,11 +333,7 @@ class RandomFunction(Operators):
 
     def _warn_of(self, points: Array) -> None:
         first = point_text(points[0], self.source.view.columns)
-        level, caller = 1, inspect.currentframe()
-        while caller and caller.f_globals.get("__name__", "").startswith("hscale."):
-            level, caller = level + 1, caller.f_back
-        warnings.warn(
+        checks.warn(
             f"{len(points)} point(s) of x, such as {first}, are beyond where the {self.label} is "
-            "defined, and get NaN",
-            stacklevel=level,
+            "defined, and get NaN"
         )

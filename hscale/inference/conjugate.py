@@ -10,12 +10,14 @@ import numpy as np
 from hscale._core.chains import SEED_WORDS, standard_normals
 from hscale.checks import Array
 from hscale.inference import evidence
-from hscale.inference.hessian import Deflated, Factor, Hessian
+from hscale.inference.arrow import posterior_hessian
+from hscale.inference.hessian import Deflated, Factor
 from hscale.inference.krylov import conjugate_gradients
 from hscale.inference.laplace import Laplace
 from hscale.inference.mode import Mode
 from hscale.inference.model import Model
 from hscale.likelihoods.gaussian import DenseGram, GaussianLikelihood
+from hscale.likelihoods.groups import GaussianGroups
 from hscale.runtime import Mapper
 
 _SEARCH_HEAD = 1300
@@ -33,14 +35,14 @@ class Conjugate(Laplace):
     def at(cls, model: Model, phi: Array, near: Laplace | None = None) -> Self:
         """Solve the normal equations."""
         likelihood, sd = model.likelihood_at(phi), model.sd(phi)
-        hessian, noise = Hessian(likelihood.curvature, sd), likelihood.noise
+        hessian, noise = posterior_hessian(likelihood.curvature, sd), likelihood.noise
         free = np.flatnonzero(sd)
-        if len(free) <= _SEARCH_HEAD:
-            factor = Factor(hessian, free)
-        elif len(likelihood.shape) == 1:
+        if len(free) <= _SEARCH_HEAD * hessian.blocks:
+            factor = hessian.factor(free)
+        elif len(likelihood.shape) == hessian.blocks == 1:
             factor = Deflated(hessian, hessian.informed(0, 32), _DEFLATED)
         else:
-            factor = Factor(hessian, hessian.informed(1e-2, _SEARCH_HEAD))
+            factor = hessian.factor(hessian.informed(1e-2, _SEARCH_HEAD))
         target = sd * likelihood.sums[None] / noise**2
         tolerance = 0.01 * noise / math.sqrt(likelihood.squares + noise**2)  # in posterior sds
         (u,), _ = conjugate_gradients(hessian.product, factor.solve, target, tolerance)
@@ -84,7 +86,7 @@ class Conjugate(Laplace):
         fast_product = not isinstance(self.mode.likelihood.gram, DenseGram)
         iterate = fast_product and (isinstance(factor, Deflated) or len(free) > _DRAWING_HEAD)
         if not (factor.exact or iterate):
-            factor = Factor(self.mode.hessian, free)
+            factor = self.mode.hessian.factor(free)
         step = max(4, 2**17 // len(out))
         parts = [out[:, i : i + step] for i in range(0, out.shape[1], step)]
         seeds = rng.integers(2**64, size=(len(parts), SEED_WORDS), dtype=np.uint64)
@@ -117,5 +119,7 @@ def _draw(mode: Mode, factor: Factor, task: tuple[Array, Array]) -> int:
 
 def approximate(model: Model, phi: Array, near: Laplace | None = None) -> Laplace:
     """The Laplace approximation at φ, which is exact if the likelihood is Gaussian."""
-    kind = Conjugate if isinstance(model.likelihood, GaussianLikelihood) else Laplace
+    kind = (
+        Conjugate if isinstance(model.likelihood, GaussianLikelihood | GaussianGroups) else Laplace
+    )
     return kind.at(model, phi, near)

@@ -82,7 +82,7 @@ def _monitors(laplace: Laplace) -> Array:
     levels = probe_points(8, 1)[:, 0]
     cumulative = [np.cumsum(masses**power) for power in (1, 0.25)]
     nodes = np.concatenate([np.searchsorted(total, levels * total[-1]) for total in cumulative])
-    effects = np.eye(len(quadrature.covariates), quadrature.size, quadrature.modes)
+    effects = np.eye(len(quadrature.covariates), len(laplace.mode.u), quadrature.modes)
     return np.vstack([curvature.at_nodes(nodes), effects])
 
 

@@ -18,10 +18,8 @@ def best_factor(mode: Mode, most: int = LARGEST_HEAD) -> Factor:
     """A factor of the Hessian at the mode: exact if that is affordable."""
     if mode.factor.exact and mode.factor.hessian is mode.hessian:
         return mode.factor
-    free = np.flatnonzero(mode.sd)
-    return Factor(
-        mode.hessian, free if len(free) <= most else mode.hessian.informed(1e-3, most // 2)
-    )
+    hessian, free = mode.hessian, np.flatnonzero(mode.sd)
+    return hessian.factor(free if len(free) <= most else hessian.informed(1e-3, most // 2))
 
 
 def _corrections(factor: Factor, rows: Array, tolerance: float) -> tuple[float, Array]:
@@ -59,10 +57,8 @@ class InverseHessian:
     def of(cls, factor: Factor, probes: int) -> "InverseHessian":
         """With about this many probes."""
         size = len(factor.scaling)
-        if factor.exact and size <= 1024:
-            rows = np.zeros((len(factor.head), size))
-            rows[:, factor.head] = factor.triangle.T * factor.scaling[factor.head]
-            return cls(factor.log_determinant, factor.variances, rows)
+        if factor.exact and size <= 1024 * factor.hessian.blocks:
+            return cls(factor.log_determinant, factor.variances, factor.rows)
         shape = factor.hessian.curvature.shape
         # H couples near frequencies most, so each probe takes only indices that are far apart.
         period = round(probes ** (1 / len(shape)))

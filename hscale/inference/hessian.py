@@ -19,6 +19,15 @@ class Hessian:
     def __init__(self, curvature: Any, sd: Array) -> None:
         self.curvature, self.sd = curvature, sd
 
+    @property
+    def blocks(self) -> int:
+        """Of coefficients, each of which a factor takes by itself."""
+        return 1
+
+    def factor(self, head: Array) -> "Factor":
+        """One that is exact on these sorted indices."""
+        return Factor(self, head)
+
     def product(self, rows: Array) -> Array:
         """H times each row."""
         return rows + self.sd * self.curvature.product(self.sd * rows)
@@ -94,6 +103,13 @@ class Factor:
         variances = self.scaling**2
         variances[self.head] *= np.einsum("ij,ij->i", self.triangle, self.triangle)
         return variances
+
+    @property
+    def rows(self) -> Array:
+        """Rows whose outer products add up to the inverse, on the head."""
+        rows = np.zeros((len(self.head), len(self.scaling)))
+        rows[:, self.head] = self.triangle.T * self.scaling[self.head]
+        return rows
 
     def whiten(self, rows: Array, transposed: bool = False) -> Array:
         """W, or its transpose, times each row, where W Wᵀ is the inverse."""

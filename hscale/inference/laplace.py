@@ -56,8 +56,8 @@ class Laplace:
         hessian, previous = self.mode.hessian, self.mode.factor
         if previous.exact and previous.hessian is hessian:
             return previous
-        if len(free := np.flatnonzero(self.mode.sd)) <= _EXACT:
-            return Factor(hessian, free)
+        if len(free := np.flatnonzero(self.mode.sd)) <= _EXACT * hessian.blocks:
+            return hessian.factor(free)
         size = np.clip(
             min(hessian.count_informed(3), cheap_head(self.mode.likelihood)), *_SEARCH_HEAD
         )
@@ -67,8 +67,8 @@ class Laplace:
             len(head) > 0.6 * size
             and np.delete(information, head).max(initial=0) < 10 * information[head].min() + 0.1
         ):
-            return Factor(hessian, head)
-        return Factor(hessian, hessian.informed(0, size))
+            return hessian.factor(head)
+        return hessian.factor(hessian.informed(0, size))
 
     @cached_property
     def inverse(self) -> InverseHessian:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from hscale.checks import Array
+from hscale.inference.arrow import posterior_hessian
 from hscale.inference.hessian import Factor, Hessian
 from hscale.inference.krylov import conjugate_gradients
 from hscale.likelihoods.nodal import FEW, NodalCurvature
@@ -58,21 +59,21 @@ def find_mode(
     u, curvature = _start(likelihood, sd, near)
     value, decrement = curvature.value - u @ u / 2, math.inf
     for count in range(_MOST_STEPS):
-        hessian, gradient = Hessian(curvature, sd), sd * curvature.gradient - u
-        if len(free) <= FEW:
-            factor = Factor(hessian, free)
+        hessian, gradient = posterior_hessian(curvature, sd), sd * curvature.gradient - u
+        if len(free) <= FEW * hessian.blocks:
+            factor = hessian.factor(free)
             step, stale = factor.solve(gradient[None])[0], False
         else:
             if factor is None:
                 most = min(hessian.count_informed(3), cheap_head(likelihood))
-                factor = Factor(hessian, hessian.informed(0, most))
+                factor = hessian.factor(hessian.informed(0, most))
             elif decrement == math.inf:
                 factor = factor.rescaled(hessian)
             accuracy = 0.1 if decrement > 1e-4 else 1e-3
             (step,), used = conjugate_gradients(
                 hessian.product, factor.solve, gradient[None], accuracy, 200
             )
-            stale = used > 5 + len(factor.head) / 40
+            stale = used > 5 + len(factor.head) / hessian.blocks / 40
         previous, decrement = decrement, float(step @ gradient)
         # Near the mode the decrement falls quadratically, until rounding stops it.
         rounding = 1e-13 * abs(value) + 1e-3

@@ -46,8 +46,11 @@ def preconditioner(mode: Mode, kind: str = "auto") -> Preconditioner:
     exact = mode.factor.exact and mode.factor.hessian is hessian
     if (exact and kind != "symbol") or not mode.sd.any():
         return Preconditioner("dense", hessian, mode.factor.root(likelihood.batched))
-    effects = np.eye(len(quadrature.covariates), quadrature.size, quadrature.modes)
     cheap = cheap_head(likelihood, 2)  # a chain applies R and Rᵀ for each gradient
+    if hessian.blocks > 1:  # which have no symbol
+        factor = hessian.factor(hessian.informed(0.02, max(cheap, 600)))
+        return Preconditioner("dense", hessian, factor.root(likelihood.batched))
+    effects = np.eye(len(quadrature.covariates), quadrature.size, quadrature.modes)
     needed = int(np.count_nonzero(hessian.information > 2))
     if kind == "symbol" or (kind == "auto" and quadrature.harmonic and needed > max(cheap, 600)):
         # The symbol knows nothing of a density's normalisation, which acts along the mean map.

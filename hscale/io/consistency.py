@@ -161,6 +161,14 @@ def _signal(fit: Any) -> None:
     require(((model.shared >= 0) & (model.shared <= 1)).all(), "a share is not from 0 to 1")
 
 
+def _groups(groups: Any) -> None:
+    require(
+        len(list(groups)) == len(groups.fits) > 1, "the labels are not two or more, all different"
+    )
+    kinds = {(fit.kind, fit.view.columns) for fit in groups.fits}
+    require(len(kinds) == 1, "the groups' fits are not alike")
+
+
 _RULES: dict[str, tuple[Callable[[Any], object], ...]] = {
     "cosine": (_basis,),
     "fourier": (_basis,),
@@ -181,4 +189,5 @@ _RULES: dict[str, tuple[Callable[[Any], object], ...]] = {
     "law": (_law,),
     "atoms": (_atoms,),
     "signal": (_fit, _signal),
+    "groups": (_groups,),
 }

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from functools import cache
 from types import NoneType, UnionType
-from typing import Any, NamedTuple, Union, get_args, get_origin, get_type_hints
+from typing import Any, ClassVar, NamedTuple, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 
@@ -15,6 +15,19 @@ from hscale.io.container import FormatError, PathLike
 
 VERSION = len(schema.MIGRATIONS) + 1
 _KINDS = {"finite": "f", "extended": "f", "int": "i", "bool": "b", "any": "fib"}
+
+
+class Saved:
+    """A result that goes into a file as this `kind` of the schema's FITS."""
+
+    kind: ClassVar[str]
+
+    def save(self, path: PathLike) -> None:
+        """Write the fit to exactly this path, for `hscale.load`, replacing any file atomically."""
+        codec = _Codec({fit.kind: type(fit) for fit in (self, *getattr(self, "fits", ()))})
+        tree = codec.encode(self, Slot(None))
+        codec.decode(tree, Slot(None), "fit", {})  # to be sure that it could be read back
+        container.write(path, VERSION, tree)
 
 
 class Slot(NamedTuple):
@@ -68,6 +81,8 @@ class _Codec:
         """The kinds of record that a slot takes. A fit's slot has no hint."""
         if slot.hint is None:
             return list(schema.FITS)
+        if issubclass(slot.options[0], Saved):
+            return [kind for kind in schema.FITS if kind != "groups"]
         return [k for k, (cls, _) in schema.RECORDS.items() if issubclass(cls, slot.options)]
 
     def encode(self, value: Any, slot: Slot) -> Any:
@@ -150,14 +165,6 @@ def _check_numbers(array: Array, numbers: str, where: str) -> None:
     if numbers in ("finite", "extended"):
         bad = np.isnan(array) if numbers == "extended" else ~np.isfinite(array)
         require(not bad.any(), f"{where} holds NaN or infinity")
-
-
-def save(fit: Any, path: PathLike) -> None:
-    """Write a fit, after making sure that it could be read back."""
-    codec = _Codec({fit.kind: type(fit)})
-    tree = codec.encode(fit, Slot(None))
-    codec.decode(tree, Slot(None), "fit", {})
-    container.write(path, VERSION, tree)
 
 
 def load(path: PathLike, fits: Mapping[str, type]) -> Any:

@@ -50,6 +50,8 @@ FITS = {
     "intensity": f"{_FIT} region replicates intercept:draws totals:draws",
     "signal": f"{_FIT} name noise:draws family noise_model components effective_count strays "
     "understated",
+    "groups": "fits:groups texts:groups label_kind log_shares:groups,draws log_bayes_factor::any "
+    "missing",
 }
 RECORDS: dict[str, tuple[type, str]] = {
     "report": (

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 from hscale.checks import Array
 from hscale.data.columns import Column, read_points
@@ -12,8 +12,7 @@ from hscale.functions.random_function import RandomFunction
 from hscale.functions.sources import Source, View
 from hscale.inference.diagnostics import Diagnostics
 from hscale.inference.report import Report
-from hscale.io import saving
-from hscale.io.container import PathLike
+from hscale.io.saving import Saved
 from hscale.pickling import without_caches
 from hscale.priors import GaussianPrior
 from hscale.results import export
@@ -27,12 +26,18 @@ if TYPE_CHECKING:
 class Summary(str):
     """Text that shows itself as it is at a prompt and in a notebook."""
 
+    @classmethod
+    def of(cls, title: str, rows: list[tuple[str, str]]) -> "Summary":
+        """A title over labelled rows."""
+        width = max(len(label) for label, _ in rows)
+        return cls("\n".join([title, *(f"  {label:{width}}  {text}" for label, text in rows)]))
+
     def __repr__(self) -> str:
         return str(self)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class Fit(ABC):
+class Fit(Saved, ABC):
     """A posterior in the user's units. It holds draws and summaries, and none of the data.
 
     Attributes
@@ -43,7 +48,6 @@ class Fit(ABC):
         As given to the fit. They also apply when its functions are evaluated.
     """
 
-    kind: ClassVar[str]  # in a saved file
     field: Field
     view: View
     report: Report
@@ -118,15 +122,10 @@ class Fit(ABC):
         health = f"R-hat {d.rhat:.3f}, ESS {d.ess:.0f}, {d.divergences} divergences"
         rows.append(("draws", f"{len(self.field.order)}; {health if d.steps else 'independent'}"))
         rows.append(("log evidence", f"{self.log_evidence:.1f}"))
-        width = max(len(label) for label, _ in rows)
-        return Summary("\n".join([title, *(f"  {label:{width}}  {text}" for label, text in rows)]))
+        return Summary.of(title, rows)
 
     def __repr__(self) -> str:
         return str(self.summary())
-
-    def save(self, path: PathLike) -> None:
-        """Write the fit to exactly this path, for `hscale.load`, replacing any file atomically."""
-        saving.save(self, path)
 
     def to_arviz(self, points: Any = None) -> "DataTree":
         """The draws by chain, for ArviZ: the fitted function at points, and any effects and totals.
@@ -146,6 +145,10 @@ class Fit(ABC):
     @abstractmethod
     def _exported(self) -> export.Exported:
         """What `to_arviz` reports."""
+
+    def _overview(self) -> RandomFunction:
+        """What stands for the fit in a plot of several groups."""
+        return self._exported().function
 
     def _landmarks(self) -> Array:
         """Where it does so by default, as (m, d) floats."""

@@ -5,10 +5,11 @@ from typing import Any
 from hscale.io import saving
 from hscale.io.container import PathLike
 from hscale.results.density import DensityFit
+from hscale.results.groups import GroupFits
 from hscale.results.intensity import IntensityFit
 from hscale.results.signal import SignalFit
 
-FITS = {cls.kind: cls for cls in (DensityFit, IntensityFit, SignalFit)}
+FITS = {cls.kind: cls for cls in (DensityFit, IntensityFit, SignalFit, GroupFits)}
 
 
 def load(path: PathLike) -> Any:

@@ -32,6 +32,7 @@ class DensityCandidate(Candidate):
 
     data: DensityData
     measure: Measure  # of the exact points
+    edges: list[Array]  # of its panels
     outline: Measure  # the same, with the rest spread over their cells
     choices: tuple[AxisModel, ...]
     largest: Array  # sizes
@@ -145,7 +146,7 @@ def density_candidates(
     outline: Measure
     if d == 1:
         (support,) = data.supports
-        measure = data.measure([support.edges(panels)])
+        measure = data.measure(edges := [support.edges(panels)])
         outline = measure.marginal(0)
         if data.cells is not None:
             y, masses = data.cells.spread()
@@ -159,8 +160,8 @@ def density_candidates(
             choices(s, Atoms((s.values,), s.known * s.masses), beyond_bound, alone=False)[0]
             for s in data.supports
         ]
-        sets, measure = [tuple(chosen)], data.measure([_even_panels(c, panels) for c in chosen])
-        outline = measure
+        sets, edges = [tuple(chosen)], [_even_panels(c, panels) for c in chosen]
+        outline = measure = data.measure(edges)
     most = (1024, 512, 96)[d - 1] if isinstance(measure, Atoms) else (3, 2, 2.5)[d - 1] * panels
     most = min(most, 64 + 8 * data.n**0.5) if d == 1 else most
     candidates = []
@@ -179,6 +180,7 @@ def density_candidates(
                 sizes=sizes,
                 data=data,
                 measure=measure,
+                edges=edges,
                 outline=outline,
                 choices=one_set,
                 largest=limits,

@@ -19,6 +19,7 @@ def disagreements(
     Every tolerance is multiplied by the `slack`.
     """
     frame, rows, total = data.frame, data.rows, tallies.cells.sum()
+    slack *= defaults.BORROWING_SLACK if data.borrows else 1
     found, column, mean = [], frame.columns[axis], masses.mean(axis=1)
     gap = np.abs(np.cumsum(mean - tallies.leaves[axis] / total)).max()
     if gap > slack * defaults.CDF_GAP / math.sqrt(rows) + 1e-4:
@@ -30,13 +31,13 @@ def disagreements(
     own, square = tallies.moments[:, axis] / total
     sd, y = math.sqrt(max(square - own**2, 1e-30)), (leaves.middles - centre) * factor
     means = y @ masses
-    # With few draws, the law's own spread has to give that of its mean.
-    few = len(means) < defaults.TRIAL_DRAWS
+    # With few draws, or ones that other groups have narrowed, the law's own spread has to do.
+    few = len(means) < defaults.TRIAL_DRAWS or data.borrows
     error = math.sqrt((y - means.mean()) ** 2 @ mean / rows) if few else means.std()
     ratio, (low, high) = error * math.sqrt(rows) / sd, defaults.MEAN_WIDTHS
     if abs(np.median(means) - own) > slack * defaults.MEAN_GAP * error + 1e-4 * sd:
         fitted, observed = (column.text(centre + m / factor) for m in (means.mean(), own))
         found.append(f"the mean of {column.name!r} is {fitted}, and the data's is {observed}")
-    elif not low / slack < ratio < high * slack:
+    elif not data.borrows and not low / slack < ratio < high * slack:
         found.append(f"the mean of {column.name!r} has {ratio:.2g} times the usual error")
     return found

@@ -1,14 +1,15 @@
 """From a density's observations to a frame, and to the summaries that its fit needs."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from hscale.checks import Array
 from hscale.data.dependence import Dependence
 from hscale.data.grids import Grid
+from hscale.data.groups import gathered
 from hscale.data.overview import Overview, marginal, quantiles
 from hscale.data.recording import Recording
 from hscale.data.tables import Chunk, PointTable, Table, reweighted
@@ -36,11 +37,17 @@ class DensityData:
         Of those that belong to no point mass. Their masses times `tempering` are counts of
         independent points.
     points : Table
-        Those of them that count as exact. The others are in the `cells`.
+        Those of them that count as exact. The others are in the `cells`, of the `cell_values`.
+    bins : list of ndarray or None
+        The edges of a histogram, if it is one.
+    borrows : bool
+        Whether these are one group's rows, whose fit draws on the other groups too.
     """
 
     table: Table
     overview: Overview
+    missing: int
+    bins: list[Array] | None
     rows: float
     dispersion: float
     recordings: list[Recording]
@@ -48,9 +55,11 @@ class DensityData:
     smooth: Overview
     tempering: float
     points: Table
-    cells: Cells | None
-    supports: tuple[Support, ...]
-    correlation: Array
+    cells: Cells | None = None
+    cell_values: Array = field(default_factory=lambda: np.empty(0))
+    supports: tuple[Support, ...] = ()
+    correlation: Array = field(default_factory=lambda: np.eye(1))
+    borrows: bool = False
 
     @property
     def n(self) -> float:
@@ -64,12 +73,12 @@ class DensityData:
 
     @classmethod
     def read(cls, table: Table, box: Frame, bins: list[Array] | None, dependent: bool) -> Self:
-        """Look over the table, within a `box`. `bins` are a histogram's edges, if it is one."""
-        overview, d = _overview(table, box), box.d
-        time = table.reduce(Dependence.of).time if dependent else 1
+        """Look over the table, within a `box`."""
+        overview = _overview(table, box)
+        time, missing = table.reduce(Dependence.of).time if dependent else 1, table.missing
         if (sample := overview.sample).complete:  # further passes need not read the rows again
             table = PointTable(table.argument, table.columns, sample.points, weights=sample.masses)
-        recordings = read_recordings(overview, box, bins, one_grid=d > 1)
+        recordings = read_recordings(overview, box, bins, one_grid=box.d > 1)
         recordings, points, smooth = _without_atoms(table, overview, box, recordings)
         # A chain's rejections are repeats, which its autocorrelation time already counts.
         lumps = [recording.dispersion for recording in recordings]
@@ -78,7 +87,51 @@ class DensityData:
         dispersion = max(max(lumps) / time, 1)
         rows = max(overview.effective_count / time, 2)
         tempering = max(rows / dispersion / overview.mass, min(2, rows) / smooth.mass)
+        counted = cls(
+            table=table,
+            overview=overview,
+            missing=missing,
+            bins=bins,
+            rows=rows,
+            dispersion=dispersion,
+            recordings=recordings,
+            frame=box,
+            smooth=smooth,
+            tempering=tempering,
+            points=points,
+        )
+        return counted.on_its_own()
+
+    def part(self, table: Table) -> Self:
+        """Some of the rows, with the frame and the recording of them all."""
+        overview, points = _outline(table), _smooth_rows(table, self.frame, self.recordings)
+        rows = overview.effective_count * min(self.rows / self.overview.effective_count, 1)
+        smooth, cells = overview if points is table else _outline(points), self.cells
+        if cells is not None:
+            x, masses = self.frame.wrap((own := gathered(points)).points)[:, 0], own.masses
+            index = np.searchsorted(self.cell_values[:-1], x)
+            masses = (self.cell_values[index] == x) * (1.0 if masses is None else masses)
+            cells = replace(cells, masses=np.bincount(index, masses, len(cells.masses)))
+            points = reweighted(points, partial(_outside, self.frame, self.cell_values))
+        counted: dict[str, Any] = {
+            "table": table,
+            "overview": overview,
+            "rows": rows,
+            "smooth": smooth,
+        }
+        tempering = rows / self.dispersion / overview.mass
+        return replace(
+            self, **counted, tempering=tempering, points=points, cells=cells, borrows=True
+        )
+
+    def on_its_own(self) -> Self:
+        """With a frame, supports and cells that suit these very rows."""
+        table, smooth, recordings, box = self.table, self.smooth, self.recordings, self.frame
+        d, tempering = box.d, self.tempering
+        points = _smooth_rows(table, box, recordings)
         n, (x, masses) = tempering * smooth.mass, smooth.outline()
+        if not np.ptp(x, axis=0).all():
+            raise ValueError(f"{table.argument} has no spread")
 
         grids = [recording.grid for recording in recordings]
         frame, typical = _frame(table.argument, x, masses, n, grids, box)
@@ -91,7 +144,7 @@ class DensityData:
             _support(frame, axis, grid, d > 1 and not sheared[axis], y[:, axis], masses, n, known)
             for axis, grid in enumerate(grids)
         ]
-        cells = None
+        cells, values = None, np.empty(0)
         if d == 1 and (found := wide_cells(recordings[0], smooth.sample, frame, supports[0])):
             values, cells = found
             points = reweighted(points, partial(_outside, frame, values))
@@ -102,19 +155,13 @@ class DensityData:
         supports = [
             replace(s, walls=find_walls(s), steps=find_steps(s) * (d == 1)) for s in supports
         ]
-        return cls(
-            table=table,
-            overview=overview,
-            rows=rows,
-            dispersion=dispersion,
-            recordings=recordings,
-            frame=frame,
-            smooth=smooth,
-            tempering=tempering,
-            points=points,
-            cells=cells,
-            supports=tuple(supports),
-            correlation=correlation,
+        placed: dict[str, Any] = {
+            "frame": frame,
+            "supports": tuple(supports),
+            "correlation": correlation,
+        }
+        return replace(
+            self, **placed, points=points, cells=cells, cell_values=values, borrows=False
         )
 
     def measure(self, edges: list[Array]) -> Measure:
@@ -161,15 +208,24 @@ def _without_atoms(
     table: Table, overview: Overview, box: Frame, recordings: list[Recording]
 ) -> tuple[list[Recording], Table, Overview]:
     """The recordings, and the table and overview of the rows that are no point mass."""
-    if any(recording.atoms.size for recording in recordings):
-        rest = reweighted(table, partial(_smooth_share, box, recordings))
-        anywhere = np.full(box.d, np.inf)
-        smooth = rest.reduce(partial(Overview.of, low=-anywhere, high=anywhere))
+    if (rest := _smooth_rows(table, box, recordings)) is not table:
+        smooth = _outline(rest)
         if all(len(np.unique(x)) > box.d for x in smooth.sample.points.T):
             return recordings, rest, smooth
         # Between them, the axes' point masses leave nothing to fit, so they count as lumps.
         recordings = [replace(r, atoms=np.empty(0), retained=np.empty(0)) for r in recordings]
     return recordings, table, overview
+
+
+def _outline(table: Table) -> Overview:
+    anywhere = np.full(len(table.columns), np.inf)
+    return table.reduce(partial(Overview.of, low=-anywhere, high=anywhere))
+
+
+def _smooth_rows(table: Table, box: Frame, recordings: list[Recording]) -> Table:
+    if any(recording.atoms.size for recording in recordings):
+        return reweighted(table, partial(_smooth_share, box, recordings))
+    return table
 
 
 def _smooth_share(box: Frame, recordings: list[Recording], points: Array) -> Array:

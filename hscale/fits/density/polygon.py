@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from hscale.checks import Array
 from hscale.fits.density.data import DensityData
 from hscale.fits.intensity.candidate import IntensityCandidate, intensity_candidate
 from hscale.fits.intensity.data import IntensityData
@@ -17,11 +16,11 @@ from hscale.inference.candidates import SeriesOptions
 
 
 def polygon_candidate(
-    data: DensityData, polygon: Window, bins: list[Array] | None, options: SeriesOptions
+    data: DensityData, polygon: Window, options: SeriesOptions
 ) -> IntensityCandidate:
     """For the rows that are no point mass."""
     region = StudyRegion.read(polygon, data.frame.columns, None, None)
-    pattern = IntensityData.read(data.points, region, None, data.frame.periodic, 1, bins)
+    pattern = IntensityData.read(data.points, region, None, data.frame.periodic, 1, data.bins)
     return intensity_candidate(replace(pattern, tempering=data.tempering), True, options)
 
 

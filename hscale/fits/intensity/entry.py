@@ -11,11 +11,13 @@ from numpy.typing import ArrayLike
 from hscale import checks
 from hscale.checks import Array, Seed
 from hscale.data.columns import Column
+from hscale.data.groups import gathered, like, split_by, with_labels
 from hscale.data.observations import cell_table, empty_table, read_observations
 from hscale.data.tables import Table
 from hscale.fits import pipeline
 from hscale.fits.intensity.candidate import intensity_candidate
 from hscale.fits.intensity.data import IntensityData
+from hscale.fits.intensity.groups import fit_types
 from hscale.fits.options import Options
 from hscale.fits.outcome import Outcome
 from hscale.functions.sources import View
@@ -23,6 +25,7 @@ from hscale.geometry.frames import read_periodic
 from hscale.geometry.rasters import Layer, Raster, place
 from hscale.geometry.regions import StudyRegion
 from hscale.geometry.windows import Window, read_window, window_limits
+from hscale.results.groups import GroupFits
 from hscale.results.intensity import IntensityFit
 from hscale.runtime import serial_blas
 
@@ -40,6 +43,7 @@ def fit_intensity(
     counts: ArrayLike | None = None,
     weights: ArrayLike | None = None,
     histogram: tuple[Any, ...] | None = None,
+    by: Any = None,
     time_unit: str = "day",
     basis: str = "cosine",
     alpha: float | None = None,
@@ -47,7 +51,7 @@ def fit_intensity(
     threads: int | None = None,
     progress: bool | None = None,
     rng: Seed = None,
-) -> IntensityFit:
+) -> Any:
     """Estimate the intensity of a Poisson process, with its derivatives and credible bands.
 
     The points arrive at the rate replicates · exposure(x) · intensity(x), and the log intensity is
@@ -76,7 +80,7 @@ def fit_intensity(
     weights : array_like
         Point i counts as weights[i], as with inverse detection probabilities. Bands follow the
         effective sample size.
-    histogram, time_unit, basis, alpha, draws, threads, progress, rng
+    histogram, by, time_unit, basis, alpha, draws, threads, progress, rng
         As for `fit_density`. A rate over dates is per `time_unit`.
 
     Examples
@@ -88,14 +92,15 @@ def fit_intensity(
     """
     observed: Layer | None = None
     cells: list[Array] | None
+    rows, labels = with_labels("points", {"rows": points, "counts": counts, "weights": weights}, by)
     if isinstance(points, Raster):
-        if counts is not None or weights is not None or histogram is not None:
+        if any(given is not None for given in (counts, weights, histogram, by)):
             raise ValueError(
-                "points is a Raster of counts, so counts, weights and histogram are not"
+                "points is a Raster of counts, so counts, weights, histogram and by are not"
             )
         table, cells, observed = _read_counts(points, time_unit)
     else:
-        table, cells = read_observations("points", points, counts, weights, histogram, time_unit)
+        table, cells = read_observations("points", histogram=histogram, time_unit=time_unit, **rows)
     if window is None and cells is None:
         raise TypeError("window is missing: an intensity depends on where points were looked for")
     if isinstance(points, list | tuple | np.ndarray) and not len(points) and np.ndim(points) == 1:
@@ -118,6 +123,15 @@ def fit_intensity(
             observed = replace(observed, values=seen)
         region = replace(region, exposure=observed)
 
+    if labels is not None:
+        tables, missing = split_by(table, labels)
+        data, *parts = (
+            IntensityData.read(own, region, exposure, wraps, replicates, None)
+            for own in (like(table, gathered(*tables)), *tables)
+        )
+        groups = fit_types(intensity_candidate(data, bool(field), options.series), parts, options)
+        fits = [_result(*pair, options) for pair in zip(parts, groups.outcomes, strict=True)]
+        return GroupFits.of(labels, fits, groups.log_bayes_factor, missing)
     data = IntensityData.read(table, region, exposure, wraps, replicates, cells)
     outcome = pipeline.run([intensity_candidate(data, bool(field), options.series)], options)
     return replace(_result(data, outcome, options), missing=table.missing)

@@ -131,8 +131,13 @@ class SignalData:
     strays: int = 0  # rows that were left out for lying very far from the rest
 
     @classmethod
-    def read(cls, table: Table, low: Array, high: Array, periodic: Array) -> "SignalData":
-        """Look over the table. Where there is no bound, the data's range is the window."""
+    def read(
+        cls, table: Table, low: Array, high: Array, periodic: Array, whole: bool = True
+    ) -> "SignalData":
+        """Look over the table. Where there is no bound, the data's range is the window.
+
+        Unless they are the `whole` of the data, the rows may all be at one point.
+        """
         look = partial(_Outline.of, *np.where(periodic, [[-np.inf], [np.inf]], [low, high]))
         outline = table.reduce(look)
         outline.outside.refuse("t", "outside the bounds", table.columns)
@@ -147,7 +152,7 @@ class SignalData:
         low, high = np.where(np.isinf([low, high]), [outline.low, outline.high], [low, high])
         known = [np.unique(column) for column in sample.points.T]
         for column, some, width in zip(table.columns, known, high / 2 - low / 2, strict=True):
-            if len(some) < 2:
+            if whole and len(some) < 2:
                 raise ValueError(f"t has no spread: y is observed at one value of {column.name!r}")
             if not 1e-300 < width < 1e300:
                 raise ValueError(f"t has an extreme range; rescale {column.name!r}")
@@ -178,6 +183,10 @@ class SignalData:
             binary=outline.binary and bool(np.ptp(points[:, -1])),
             strays=round(everything - overview.count),
         )
+
+    def part(self, table: Table) -> "SignalData":
+        """Other rows in the same frame."""
+        return self.read(table, self.frame.low, self.frame.high, self.frame.periodic, whole=False)
 
     @property
     def mean_precision(self) -> float:

@@ -9,23 +9,18 @@ from numpy.typing import ArrayLike
 
 from hscale import checks
 from hscale.checks import Seed
+from hscale.data.groups import split_by, with_labels
 from hscale.data.samples import read_samples
 from hscale.fits import pipeline
 from hscale.fits.options import Options
-from hscale.fits.signal import answer
 from hscale.fits.signal.angles import unwrapped
 from hscale.fits.signal.arguments import read_family, read_periods
-from hscale.fits.signal.candidate import signal_candidate
 from hscale.fits.signal.data import SignalData
-from hscale.fits.signal.gaussian import GaussianRows
-from hscale.fits.signal.responses import ResponseRows
-from hscale.fits.signal.search import SignalSearch
-from hscale.functions.sources import View
+from hscale.fits.signal.groups import group_signals
+from hscale.fits.signal.job import SignalJob
 from hscale.geometry.frames import read_bounds
-from hscale.geometry.windows import Window
-from hscale.likelihoods.counts import Binomial, Counts
 from hscale.likelihoods.responses import Response
-from hscale.results.signal import SignalFit
+from hscale.results.groups import GroupFits
 from hscale.runtime import serial_blas
 from hscale.terms.protocol import Term
 
@@ -48,6 +43,7 @@ def fit_signal(
     trials: float | ArrayLike | None = None,
     exposure: float | ArrayLike | None = None,
     terms: Sequence[Term] = (),
+    by: Any = None,
     time_unit: str = "day",
     basis: str = "cosine",
     alpha: float | None = None,
@@ -55,7 +51,7 @@ def fit_signal(
     threads: int | None = None,
     progress: bool | None = None,
     rng: Seed = None,
-) -> SignalFit:
+) -> Any:
     """Estimate a function from noisy samples, with its derivatives and credible bands.
 
     The noise may be correlated, heavy-tailed, of changing size or spiked with outliers, and the
@@ -91,7 +87,7 @@ def fit_signal(
         What each binomial or Poisson count is out of. Either implies its family.
     terms : list of Term
         Further summands of the signal, or of its noise.
-    time_unit, basis, alpha, draws, threads, progress, rng
+    by, time_unit, basis, alpha, draws, threads, progress, rng
         As for `fit_density`. A slope over dates is per `time_unit`.
 
     Examples
@@ -103,7 +99,9 @@ def fit_signal(
     """
     family = read_family(family, noise, trials, exposure)
     sizes = {k: v for k, v in (("trials", trials), ("exposure", exposure)) if v is not None}
-    table, name = read_samples(t, y, noise, counts, weights, time_unit, **sizes)
+    columns = {"t": t, "y": y, "noise": noise, "counts": counts, "weights": weights} | sizes
+    columns, labels = with_labels("t", columns, by)
+    table, name = read_samples(time_unit=time_unit, **columns)
     options = Options.read(len(table.columns), basis, alpha, draws, threads, progress, rng)
     low, high, wraps = read_bounds(bounds, periodic, table.columns)
     periods = read_periods(period, table.columns, wraps[0])
@@ -120,45 +118,23 @@ def fit_signal(
     for length in periods or ():
         if not 1e-3 < (frame.high[0] - frame.low[0]) / length < _MOST_REPEATS:
             raise ValueError(f"period is out of all proportion to the range of t: {length:g}")
-    family = family or ("binomial" if data.binary else "gaussian")
+    job = SignalJob(
+        name=name,
+        family=family or ("binomial" if data.binary else "gaussian"),
+        known=known,
+        size=size,
+        periods=periods,
+        correlated=None if correlated is None else bool(correlated),
+        terms=tuple(terms),
+        options=options,
+    )
+    if labels is not None:
+        tables, missing = split_by(data.table, labels)
+        return GroupFits.of(
+            labels, *group_signals(job, data, tables, labels), missing + data.strays
+        )
     if family == "angle":
         data = replace(SignalData.read(unwrapped(data), low, high, wraps), strays=data.strays)
-    rows = _rows(data, family, known, size)
-    start = signal_candidate(rows, tuple(terms), options.series)
-    search = SignalSearch(
-        start, periods, None if correlated is None else bool(correlated), options.rng
-    )
+    start, search = job.search(rows := job.rows(data))
     outcome = pipeline.run([start], options, search)
-
-    field = answer.signal_field(outcome)
-    sd, model = answer.noise_model(outcome, rows.data, search.noise, options.rng)
-    report = answer.report(outcome, rows.data, search.noise)
-    window, detail = Window(frame.low, frame.high), answer.detail(outcome, search.atoms)
-    return SignalFit(
-        field=field,
-        view=View(table.columns, window, detail=detail),
-        report=replace(report, diagnostics=search.diagnostics or report.diagnostics),
-        count=data.count,
-        missing=missing,
-        threads=threads,
-        progress=progress,
-        name=name,
-        noise=sd,
-        family=family if isinstance(family, str) else "other",
-        noise_model=model,
-        components=answer.components(outcome, field, search.atoms),
-        effective_count=rows.data.n,
-        strays=data.strays,
-        understated=known is not None and "noise" in outcome.report.hyperparameters,
-    )
-
-
-def _rows(
-    data: SignalData, family: str | Response, noise: float | None, size: float
-) -> GaussianRows | ResponseRows:
-    """The samples, ready to give their family's likelihood."""
-    if isinstance(family, Response):
-        return ResponseRows(data, family)
-    if family in ("binomial", "poisson"):
-        return ResponseRows(data, Binomial() if family == "binomial" else Counts(), size)
-    return GaussianRows(data.independent(), noise)
+    return replace(job.fit(outcome, rows.data, search.noise, search), missing=missing)

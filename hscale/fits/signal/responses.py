@@ -1,5 +1,6 @@
 """Responses of any family, summed at the nodes of a grid."""
 
+import copy
 from collections.abc import Sequence
 from functools import partial
 
@@ -38,6 +39,12 @@ class ResponseRows:
             if not (sizes := self._sums[1].sum()):
                 raise ValueError(f"{response.size_name} is 0 in every row")
             self.line[0] = response.centre(self._sums[0].sum(), sizes)
+
+    def about(self, line: Array) -> "ResponseRows":
+        """The same rows, with θ measured from another line."""
+        other = copy.copy(self)
+        other.line = line
+        return other
 
     def likelihood(
         self, axes: Sequence[Axis], extras: Extras, limits: Array, often: bool = True
