@@ -142,30 +142,8 @@ prediction_job <- function(file, v) {
   }, "mgcv")
 }
 
-# In: width, height, n, n x and n y to fit, then x and y to predict. Out: the intensity at the
-# latter, and last its integral.
-pattern_job <- function(file, v) {
-  n <- v[3]
-  seen <- matrix(v[3 + seq_len(2 * n)], ncol = 2)
-  unseen <- matrix(v[-seq_len(3 + 2 * n)], ncol = 2)
-  answer(file, "spatstat", function() {
-    suppressMessages(library(spatstat))
-    pattern <- ppp(seen[, 1], seen[, 2], c(0, v[1]), c(0, v[2]))
-    image <- density(pattern, bw.ppl(pattern), dimyx = 256, diggle = TRUE, positive = TRUE)
-    c(lookup.im(image, unseen[, 1], unseen[, 2]), integral(image))
-  })
-  answer(file, "mgcv", function() {
-    counts <- round(sqrt(5000 * c(v[1] / v[2], v[2] / v[1])))
-    edges <- lapply(1:2, function(i) seq(0, v[i], length.out = counts[i] + 1))
-    cells <- expand.grid(lapply(setNames(edges, c("x", "y")), function(e) e[-1] - e[2] / 2))
-    index <- lapply(1:2, function(i) findInterval(seen[, i], edges[[i]], all.inside = TRUE))
-    cells$n <- tabulate(index[[1]] + counts[1] * (index[[2]] - 1), nrow(cells))
-    fit <- bam(n ~ s(x, y, k = if (n > 1000) 400 else 100), family = poisson, data = cells,
-               method = "fREML", discrete = TRUE)
-    at <- data.frame(x = unseen[, 1], y = unseen[, 2])
-    c(predict(fit, at, type = "response") * nrow(cells) / (v[1] * v[2]), sum(fitted(fit)))
-  })
-}
+script <- sub("--file=", "", grep("--file=", commandArgs(), value = TRUE))
+source(file.path(dirname(script), "pattern_peers.R"))
 
 job <- get(paste0(arguments[1], "_job"))
 for (file in arguments[-1]) job(file, scan(file, quiet = TRUE))

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 HERE = Path(__file__).parent
-_PACKAGES = {"gam": ["mgcv"], "gaulss": ["mgcv"]}
+_PACKAGES = {"gam": ["mgcv"], "gaulss": ["mgcv"], "adaptive": ["spatstat"]}
 _PACKAGES |= dict.fromkeys(("haar", "symlet"), ("wavethresh", "ashr"))
 
 

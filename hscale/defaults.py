@@ -84,6 +84,22 @@ LOOSENING = (1, 2, 8, 1000)  # factors on the dispersion, up to the Bayesian boo
 # ---- Intensities
 
 INTENSITY_SERIES = SeriesLaw((0.35, 1.9), (0.25, 0.9), (1.5, 1.0), absent=0.5)
+# Real maps are often as rough as an exponential covariance, whose alpha is 0.5.
+MAP_SERIES = SeriesLaw((0.35, 1.9), (0.33, 0.7), (2.2, 0.9), least_alpha=0.3, absent=0.5)
+ROUGH_ALPHA = 1.2  # below which a map's basis reaches further, for up to 0.03 nats a point
+ROUGH_FUNCTIONS = 6000  # across the window, beyond which that costs more time than it is worth
+# Degrees of freedom, in all and for each point, from which repeats are the finest of many clusters.
+FINE_FREEDOM, FINE_SHARE = 40, 0.06
+REPEATS_GROWTH = 1.5  # of the basis when they then count in full: too little to resolve an address
+CLUSTER_CELLS = 5  # recording cells for each function that is there for clusters, for that reason
+# Clusters finer than a smooth map: their sd and length, as (median, sd of the log), and alpha.
+FINE_AMPLITUDE, FINE_LENGTH, FINE_ALPHA = (0.4, 1.0), (0.02, 0.7), 1.0
+FINE_Z, FINE_LOG_ODDS = 2.5, -1.0  # of the excess of close pairs that suggests them; and their odds
+MAP_ASPECT = 20  # of a box's sides, beyond which they are taken to be in different units
+DIRECTION_CHI2 = 9.0  # on two degrees of freedom, from which a direction is worth fitting
+DIRECTION_LOG_ODDS = -3.0  # against isotropy, which predicts better unless it is plainly wrong
+DIRECTION_SPREAD = 0.5  # radians about the first estimate: nearly even over all angles
+ECCENTRICITY = 0.2  # of the slopes' variances, below which even a sure direction gains little
 INTERCEPT_SD = 3.0  # about the log of the mean intensity, which the count nearly fixes
 EFFECT_SD = 2.5  # for a change of one standard deviation, or of category: a factor of 12
 # In amplitudes: so large that a plain trend needs hardly any series, which would bend at the edges.

@@ -96,7 +96,7 @@ class GroupCandidate(Candidate):
         values = self.model.values(laplace.phi)[predictor.positions[departure]]
         rate = max(member.typical_rate for member in laplace.mode.hessian.curvature.members)
         wanted = matern.reach(values, defaults.UNINFORMED[d - 1] / rate) / matern.tops
-        larger = self.resized(wanted, values[1 : d + 1], False)
+        larger = self.resized(wanted, matern.axis_lengths(values), False)
         if larger is self:
             return None
         return replace(larger, generation=self.generation + 1, coarser=None)

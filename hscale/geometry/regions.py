@@ -10,6 +10,7 @@ from hscale import checks
 from hscale.checks import Array
 from hscale.data.columns import Column
 from hscale.data.dimensions import is_labelled
+from hscale.defaults import MAP_ASPECT
 from hscale.geometry.edges import subdivide
 from hscale.geometry.rasters import Layer, Raster, read_layer
 from hscale.geometry.windows import Window
@@ -71,6 +72,13 @@ class StudyRegion:
             raise ValueError(f"covariates[{layer.name!r}] has a single category in the window")
         codes = np.where(np.isin(layer.values, present), np.searchsorted(present, layer.values), 0)
         return replace(layer, values=codes * 1.0, levels=tuple(layer.levels[k] for k in present))
+
+    def is_map(self, columns: Sequence[Column]) -> bool:
+        """Whether the first two axes look like a map's, and so share a unit."""
+        if len(columns) < 2 or any(column.kind != "number" for column in columns[:2]):
+            return False
+        width, height = (self.window.high - self.window.low)[:2]
+        return bool(self.window.rings) or 1 / MAP_ASPECT < width / height < MAP_ASPECT
 
     @property
     def layers(self) -> list[Layer]:

@@ -106,10 +106,9 @@ def _resized(candidate: Candidate, laplace: Laplace, final: bool) -> Candidate |
         return None
     d, matern, values = len(candidate.sizes), candidate.matern, laplace.series_values
     variance = defaults.UNINFORMED[d - 1] / laplace.mode.hessian.curvature.typical_rate
-    wanted, lengths = matern.reach(values, variance) / matern.tops, values[1 : d + 1]
+    wanted, lengths = matern.reach(values, variance) / matern.tops, matern.axis_lengths(values)
     # A length that rests on its floor would be shorter on a larger basis.
-    resting = np.log(lengths) < [length.limits[0] + 0.05 for length in matern.lengths]
-    wanted = np.where(resting, np.maximum(wanted, 2), wanted)
+    wanted = np.where(matern.resting(values), np.maximum(wanted, 2), wanted)
     if not final and wanted.max() < 2:
         return None
     resized = candidate.resized(wanted, lengths, final and d > 1 and candidate.generation < 4)

@@ -69,17 +69,34 @@ class MaternPrior:
         learned = Hyperparameter(prefix + "alpha", *law.excess, floor=law.least_alpha)
         self.hyperparameters = (self.amplitude, *self.lengths, *[learned] * (alpha is None))
 
+    def sibling(self, law: SeriesLaw, alpha: float, prefix: str) -> "MaternPrior":
+        """A prior for another series on the same functions."""
+        return MaternPrior(law, self.frequencies, alpha, prefix)
+
     def alpha(self, values: Array) -> float:
         """The regularity."""
         return self.fixed_alpha or values[-1]
 
     def _lengths(self, values: Array) -> Array:
         """The `length` of `GaussianPrior`, per unit of the data's range."""
-        return values[1 : self.d + 1] / math.sqrt(2 * self.alpha(values))
+        return self.axis_lengths(values) / math.sqrt(2 * self.alpha(values))
+
+    def axis_lengths(self, values: Array) -> Array:
+        """The correlation length that each axis' basis has to resolve, as a share of its range."""
+        return values[1 : self.d + 1]
+
+    def resting(self, values: Array) -> Array:
+        """Whether each axis' length is at the least that its basis allows."""
+        lengths = values[1 : len(self.lengths) + 1]
+        return np.log(lengths) < [length.limits[0] + 0.05 for length in self.lengths]
+
+    def _terms(self, values: Array) -> Array:
+        """Each length's term in the bracket."""
+        return self._lengths(values)[:, None] ** 2 * self._squares
 
     def _shape(self, values: Array) -> tuple[Array, Array, float]:
-        """Each axis' term in the bracket, the bracket's log, and the log sd at frequency 0."""
-        terms = self._lengths(values)[:, None] ** 2 * self._squares
+        """The terms in the bracket, the bracket's log, and the log sd at frequency 0."""
+        terms = self._terms(values)
         log_bracket = np.log1p(terms.sum(axis=0))
         power, least = self.alpha(values) + self.d / 2, log_bracket.min()
         log_total = math.log(np.exp(-power * (log_bracket - least)).sum()) - power * least
@@ -96,18 +113,22 @@ class MaternPrior:
         terms, log_bracket, log_peak = self._shape(values)
         alpha = self.alpha(values)
         power = alpha + self.d / 2
-        slopes = -power * terms * np.exp(-log_bracket)
+        slopes = -power * self._half_slopes(values, terms) * np.exp(-log_bracket)
         if self.fixed_alpha is None:
-            by_alpha = -(log_bracket + slopes.sum(axis=0) / alpha) / 2
+            by_alpha = -(log_bracket + slopes[: len(terms)].sum(axis=0) / alpha) / 2
             slopes = np.vstack([slopes, (alpha - self.law.least_alpha) * by_alpha])
         shares = np.exp(2 * (log_peak - math.log(values[0])) - power * log_bracket)
         return np.vstack([np.ones(len(shares)), slopes - (slopes @ shares)[:, None]])
+
+    def _half_slopes(self, values: Array, terms: Array) -> Array:
+        """Half the bracket's derivatives in the entries of φ between the amplitude and alpha."""
+        return terms
 
     def stiffness(self, gradient: Array) -> Array:
         """Curvature of the log evidence in φ that its information misses, from its gradient."""
         stiffness = np.zeros((len(gradient),) * 2)
         if gradient[0] < 0:  # a series that finds nothing costs evidence in proportion to its power
-            own = gradient * (np.arange(len(gradient)) <= self.d)
+            own = gradient * (np.arange(len(gradient)) <= len(self.lengths))
             stiffness += 2 * np.outer(own, own) / np.abs(own).max()
         if self.fixed_alpha is None:  # the evidence is nearly quadratic in alpha, not in its log
             stiffness[-1, -1] += max(-gradient[-1], 0)

@@ -55,12 +55,14 @@ class Trend(Term):
 
     name = "trend"
 
-    def __init__(self, axes: Sequence[Axis], amplitude: Hyperparameter) -> None:
+    def __init__(self, axes: Sequence[Axis], amplitude: Hyperparameter, sides: Array) -> None:
+        """`sides` are the axes' ranges, in the unit over which the lines' rises are alike."""
+        self._sides = sides[[axis.base is not None for axis in axes]]
         self._slots = np.array([_slot(axes, {i: 0}) for i, axis in enumerate(axes) if axis.base])
         self.functions, self.hyperparameters = self._slots, (amplitude,)
 
     def sd(self, values: Array) -> Array:
-        return np.full(len(self._slots), defaults.TREND_AMPLITUDES * values[0])
+        return defaults.TREND_AMPLITUDES * values[0] * self._sides
 
     def jacobian(self, values: Array) -> Array:
         return np.ones((1, len(self._slots)))

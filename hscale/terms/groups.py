@@ -1,13 +1,10 @@
 """θ for several groups: common terms, and each group's departure from them."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from hscale import defaults
 from hscale.checks import Array
 from hscale.priors.hyperparameters import Hyperparameter
-from hscale.priors.matern import MaternPrior
 from hscale.terms.predictor import Predictor
 from hscale.terms.protocol import Term
 from hscale.terms.series import Series
@@ -78,6 +75,5 @@ class GroupPredictor(Predictor):
 def _series(one: Predictor, common: Series) -> Series:
     """Its regularity is not learned, since departures are seldom seen well enough to show it."""
     law = defaults.DEPARTURE_SERIES._replace(most_amplitude=common.matern.law.most_amplitude)
-    frequencies: Sequence[Array] = common.matern.frequencies
     alpha = common.matern.fixed_alpha or defaults.DEPARTURE_ALPHA
-    return Series(one.axes, MaternPrior(law, frequencies, alpha, PREFIX))
+    return Series(one.axes, common.matern.sibling(law, alpha, PREFIX))

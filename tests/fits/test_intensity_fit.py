@@ -171,7 +171,7 @@ def test_all_points_at_one_place():
 @pytest.mark.parametrize("d", [1, 2, 3])
 @pytest.mark.parametrize("stepped", [False, True])
 def test_each_finer_rule_has_more_nodes_on_every_axis(d, stepped, rng, monkeypatch):
-    def check(candidates, _):
+    def check(candidates, *_):
         (candidate,) = candidates
         for _ in range(3):
             nodes, candidate = candidate.model.likelihood.quadrature.grid.nodes, candidate.finer

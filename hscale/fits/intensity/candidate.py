@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -15,12 +15,15 @@ from hscale.inference.candidates import Candidate, SeriesOptions, margin_for, mo
 from hscale.inference.laplace import Laplace
 from hscale.inference.model import Model
 from hscale.inference.waves import missed_wave
+from hscale.likelihoods.plane_waves import MixedLikelihood, plane_waves
 from hscale.likelihoods.points import PointLikelihood
+from hscale.priors.maps import DirectionalPrior, IsotropicPrior, fine_prior
 from hscale.priors.matern import MaternPrior
 from hscale.quadrature.builder import build_quadrature
 from hscale.quadrature.measures import Gridded
 from hscale.quadrature.tensor import Quadrature
 from hscale.quadrature.window_rule import WindowRule
+from hscale.scales.basis import Basis
 from hscale.terms.axes import Axis
 from hscale.terms.base_density import BaseDensity
 from hscale.terms.families import Polynomial
@@ -32,10 +35,27 @@ from hscale.terms.series import Series
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class IntensityCandidate(Candidate):
-    """log intensity = a level + a series + a trend or covariates. Sizes of 1 mean no series."""
+    """log intensity = a level + a series + a trend or covariates. Sizes of 1 mean no series.
+
+    Attributes
+    ----------
+    angle
+        On a map, the direction of the series' grain in radians, or None if it is isotropic. At 0
+        each axis has a length of its own.
+    log_odds
+        Against the plain model.
+    fine
+        Whether a second series holds clusters that are finer than the first. It sets the sizes.
+    finest
+        The most functions across the window, on each axis.
+    """
 
     data: IntensityData
     pilot: Part | None = None  # see `revised`
+    angle: float | None = None
+    log_odds: float = 0.0
+    fine: bool = False
+    finest: Array | float = np.inf
 
     def build(self) -> Model:
         data, region = self.data, self.data.region
@@ -55,12 +75,43 @@ class IntensityCandidate(Candidate):
             designs = [axis.expand(y)[0][0] for axis, y in pairs]
             sums = data.tempering * np.append(data.measure.sums(designs), data.effect_sums)
         else:
-            sums = self.coarser.model.likelihood.sums
+            sums = self.coarser.unmixed.sums
         log_n = data.level + math.log(data.replicates * region.effort) - data.frame.log_jacobian
-        likelihood = PointLikelihood(quadrature, False, data.tempering * math.exp(log_n), sums)
-        constant = data.tempering * (data.mass * data.level + data.log_exposure)
+        likelihood: Any = PointLikelihood(quadrature, False, data.tempering * math.exp(log_n), sums)
+        if self.angle:
+            # The symbol's transforms know only products of waves.
+            quadrature.axes = tuple(replace(axis, harmonic=None) for axis in quadrature.axes)
+            sizes = [axis.basis.size for axis in predictor.axes]
+            mixing = plane_waves(sizes, predictor.shape, predictor.size)
+            likelihood = MixedLikelihood(likelihood, mixing)
+        constant = data.tempering * (data.mass * data.level + data.log_exposure) + self.log_odds
         absent = ((defaults.INTENSITY_SERIES.absent, plain),) if predictor.series else ()
         return Model(likelihood, predictor, constant + self._averaging(quadrature), absent)
+
+    @property
+    def unmixed(self) -> PointLikelihood:
+        """The likelihood of the coefficients of the axes' own functions."""
+        return self.model.likelihood.inner if self.angle else self.model.likelihood
+
+    def products(self, c: Array) -> Array:
+        """Those coefficients, from the model's, of which there may be several columns."""
+        return (self.model.likelihood.mixing @ c).astype(c.dtype) if self.angle else c
+
+    def _basis(self, axis: int) -> Basis:
+        wraps = self.data.frame.periodic[axis] or bool(self.angle and axis < 2)
+        return self.options.axis_basis(self.sizes[axis], wraps)
+
+    def _prior(self, axes: list[Axis]) -> MaternPrior:
+        frequencies = [axis.basis.frequencies * axis.warp.factor for axis in axes]
+        sides, alpha = self.data.sides, self.options.alpha
+        if sides is None:
+            return MaternPrior(defaults.INTENSITY_SERIES, frequencies, alpha)
+        law = defaults.MAP_SERIES
+        if self.angle is None:
+            return IsotropicPrior(law, frequencies, alpha, sides)
+        if self.angle:
+            return DirectionalPrior(law, frequencies, alpha, sides, self.angle)
+        return MaternPrior(law, frequencies, alpha)
 
     def _predictor(self, rules: list[WindowRule]) -> tuple[Predictor, tuple[Term, ...]]:
         """θ, and the terms that it has even without a series."""
@@ -68,14 +119,8 @@ class IntensityCandidate(Candidate):
         # Over short lengths a trend adds nothing, and it would compete with covariates.
         line = None if covariates else BaseDensity(Polynomial(np.zeros(1)))
         axes = [
-            Axis(self.options.axis_basis(size, wraps), rule.warp, line if wide else None)
-            for size, wraps, rule, wide in zip(
-                self.sizes,
-                data.frame.periodic,
-                rules,
-                np.equal(self.margins, defaults.WIDEST_MARGIN),
-                strict=True,
-            )
+            Axis(self._basis(i), rule.warp, line if margin == defaults.WIDEST_MARGIN else None)
+            for i, (rule, margin) in enumerate(zip(rules, self.margins, strict=True))
         ]
         plain, first = [level(defaults.INTERCEPT_SD)], 0
         for layer in covariates:
@@ -84,11 +129,13 @@ class IntensityCandidate(Candidate):
             first = own.stop
         field: list[Term] = []
         if math.prod(axis.basis.size for axis in axes) > 1:
-            frequencies = [axis.basis.frequencies * axis.warp.factor for axis in axes]
-            matern = MaternPrior(defaults.INTENSITY_SERIES, frequencies, self.options.alpha)
-            field.append(Series(axes, matern))
+            field.append(Series(axes, matern := self._prior(axes)))
             if any(axis.base for axis in axes):
-                field.append(Trend(axes, matern.amplitude))
+                sides = np.ones(len(axes)) if data.sides is None else data.sides
+                field.append(Trend(axes, matern.amplitude, sides))
+            if self.fine and data.sides is not None:
+                field.append(Series(axes, fine_prior(matern.frequencies, data.sides)))
+                field[-1].name = "fine series"
         return Predictor(axes, field + plain), tuple(plain)
 
     def _averaging(self, quadrature: Quadrature) -> float:
@@ -110,7 +157,7 @@ class IntensityCandidate(Candidate):
         if self.revisions >= defaults.MOST_REVISIONS or not rounded:
             return None
         predictor, nodes = self.model.predictor, list(self.model.likelihood.quadrature.y)
-        c = laplace.mode.c[: predictor.modes].reshape(*predictor.shape, 1)
+        c = self.products(laplace.mode.c)[: predictor.modes].reshape(*predictor.shape, 1)
         pilot = Part(predictor.axes, c, np.zeros(1))
         change = _cell_averages(self.data, pilot, nodes)
         if self.pilot is not None:
@@ -119,6 +166,22 @@ class IntensityCandidate(Candidate):
             return None
         return replace(self, pilot=pilot, revisions=self.revisions + 1, coarser=None)
 
+    def resumed(self, laplace: Laplace, **changes: Any) -> Self:
+        """The same with these changes, to be learned from where a fit got to."""
+        fresh = {"guess": laplace.named, "generation": 0, "coarser": None}
+        return replace(self, **fresh | changes)
+
+    def resized(self, wanted: Array, lengths: Array, shrink: bool) -> Self:
+        return self if self.fine else super().resized(wanted, lengths, shrink)
+
+    def margins_for(self, lengths: Array, within: Array) -> tuple[float, ...]:
+        if self.data.sides is not None and self.angle != 0:
+            lengths = np.maximum(
+                lengths, lengths * self.data.sides
+            )  # a trend has both axes or none
+            lengths[:2] *= 2 if self.angle else 1  # Fourier functions come round at the far side
+        return super().margins_for(lengths, within)
+
     def limits(self, margins: tuple[float, ...]) -> Array:
         d, measure = len(margins), self.data.measure
         most = np.array(
@@ -126,6 +189,7 @@ class IntensityCandidate(Candidate):
         )
         cells = [1 / r.resolution if r.resolution else np.inf for r in self.data.grids]
         within = np.maximum(np.minimum(most * (1, 1, 1.2)[d - 1], cells), 3)
+        within = np.minimum(within, self.finest)
         return np.minimum(within / (1 - 2 * np.array(margins)), (1024, 768, 192)[d - 1])
 
     @property
@@ -138,6 +202,11 @@ class IntensityCandidate(Candidate):
         limits = self.limits(narrow) * (1 - 2 * np.array(narrow)) / (1 - 2 * np.array(self.margins))
         axes, fit = self.model.predictor.axes, laplace.mode.hessian.curvature
         return missed_wave(axes, self.data.measure, self.data.tempering, fit, limits)
+
+    def reaching(self, top: Array, laplace: Laplace) -> Self:
+        if self.data.sides is not None and self.angle is None:
+            top = np.r_[np.hypot(*(top / self.data.sides)[:2]) * self.data.sides[:2], top[2:]]
+        return super().reaching(top, laplace)
 
 
 def _cell_averages(data: IntensityData, pilot: Part, nodes: list[Array]) -> Array:
@@ -174,4 +243,5 @@ def intensity_candidate(
         )
     first = min((64, 40, 20)[d - 1], max(4 * data.n ** (1 / (d + 1)), (32, 20, 12)[d - 1]))
     limits = candidate.limits(candidate.margins)
-    return replace(candidate, sizes=options.sizes_within(np.full(d, first), limits))
+    sides = np.ones(d) if data.sides is None else data.sides / data.sides.prod() ** (1 / d)
+    return replace(candidate, sizes=options.sizes_within(np.maximum(first * sides, 8), limits))

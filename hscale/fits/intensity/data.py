@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -86,11 +86,22 @@ class IntensityData:
     log_exposure: float  # summed over the points
     level: float  # the log of the constant intensity that matches the count
     extent: float  # the largest share of a side that the points span, or 1 if they are too few
+    dispersion: float = 1.0  # that comes of repeated locations, and divides the `tempering`
 
     @property
     def n(self) -> float:
         """The effective number of points."""
         return self.tempering * self.mass
+
+    @cached_property
+    def sides(self) -> Array | None:
+        """If the first two axes are a map's, their ranges over the root of its area, and then 1."""
+        window = self.region.window
+        if not self.region.is_map(self.frame.columns) or self.frame.periodic[:2].any():
+            return None
+        ranges = window.high - window.low
+        area = window.volume / ranges[2:].prod()
+        return np.r_[ranges[:2] / math.sqrt(area), np.ones(len(ranges) - 2)]
 
     @classmethod
     def read(
@@ -113,7 +124,7 @@ class IntensityData:
             overview.outside.refuse(table.argument, "outside the window", columns)
         if not math.isfinite(overview.mass):
             raise ValueError("weights and counts are too large to add up")
-        sample, found, tempering = overview.sample, [Grid()] * d, 1.0
+        sample, found, tempering, dispersion = overview.sample, [Grid()] * d, 1.0, 1.0
         if overview.mass:
             recordings = read_recordings(overview, frame, cells, one_grid=True)
             found = [recording.grid for recording in recordings]
@@ -145,4 +156,5 @@ class IntensityData:
             totals.sums[0] + overview.mass * math.log(effort),
             math.log(overview.mass + 0.5 / tempering) - math.log(effort) - math.log(volume),
             np.ptp(y, axis=0).max() if len(y) >= 10 else 1,
+            dispersion,
         )

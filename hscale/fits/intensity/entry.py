@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike
 
 from hscale import checks
 from hscale.checks import Array, Seed
-from hscale.data.columns import Column
 from hscale.data.groups import gathered, like, split_by, with_labels
 from hscale.data.observations import cell_table, empty_table, read_observations
 from hscale.data.tables import Table
@@ -18,6 +17,7 @@ from hscale.fits import pipeline
 from hscale.fits.intensity.candidate import intensity_candidate
 from hscale.fits.intensity.data import IntensityData
 from hscale.fits.intensity.groups import fit_types
+from hscale.fits.intensity.search import IntensitySearch, candidate_of, on_products
 from hscale.fits.options import Options
 from hscale.fits.outcome import Outcome
 from hscale.functions.sources import View
@@ -130,11 +130,12 @@ def fit_intensity(
             for own in (like(table, gathered(*tables)), *tables)
         )
         groups = fit_types(intensity_candidate(data, bool(field), options.series), parts, options)
-        fits = [_result(*pair, options) for pair in zip(parts, groups.outcomes, strict=True)]
+        fits = [_result(outcome, options) for outcome in groups.outcomes]
         return GroupFits.of(labels, fits, groups.log_bayes_factor, missing)
     data = IntensityData.read(table, region, exposure, wraps, replicates, cells)
-    outcome = pipeline.run([intensity_candidate(data, bool(field), options.series)], options)
-    return replace(_result(data, outcome, options), missing=table.missing)
+    candidate = intensity_candidate(data, bool(field), options.series)
+    outcome = pipeline.run([candidate], options, IntensitySearch())
+    return replace(_result(outcome, options), missing=table.missing)
 
 
 def _read_counts(raster: Raster, time_unit: str) -> tuple[Table, list[Array], Layer | None]:
@@ -158,9 +159,11 @@ def _read_counts(raster: Raster, time_unit: str) -> tuple[Table, list[Array], La
     )
 
 
-def _result(data: IntensityData, outcome: Outcome, options: Options) -> IntensityFit:
+def _result(outcome: Outcome, options: Options) -> IntensityFit:
+    outcome = on_products(outcome)
     (estimate,), (coefficients,) = outcome.estimates, outcome.coefficients
-    likelihood, field = estimate.candidate.model.likelihood, outcome.field(data.frame, [data.level])
+    data = candidate_of(estimate).data
+    likelihood, field = candidate_of(estimate).unmixed, outcome.field(data.frame, [data.level])
     quadrature, window = likelihood.quadrature, data.region.window
     series = coefficients[: quadrature.modes]
     window_mean = likelihood.expand(np.zeros(quadrature.size)).mean[: quadrature.modes]
@@ -169,7 +172,7 @@ def _result(data: IntensityData, outcome: Outcome, options: Options) -> Intensit
     totals = np.exp(log_totals + math.log(likelihood.n / data.tempering / data.replicates))
     return IntensityFit(
         field=field,
-        view=View(data.frame.columns, window, _same_units(window, data.frame.columns)),
+        view=View(data.frame.columns, window, data.region.is_map(data.frame.columns)),
         # Given the field, so that comparing with a fit that has none gives a Bayes factor.
         report=replace(outcome.report, log_evidence=estimate.log_evidence_with_series),
         count=data.count,
@@ -180,11 +183,3 @@ def _result(data: IntensityData, outcome: Outcome, options: Options) -> Intensit
         intercept=intercept[outcome.order],
         totals=totals[outcome.order],
     )
-
-
-def _same_units(window: Window, columns: tuple[Column, ...]) -> bool:
-    """Whether the first two axes look like a map's."""
-    if len(columns) < 2 or any(column.kind != "number" for column in columns[:2]):
-        return False
-    width, height = (window.high - window.low)[:2]
-    return bool(window.rings) or 1 / 20 < width / height < 20

@@ -1,0 +1,46 @@
+"""The search for an intensity's model: a plain one first, then what cheap tests point to."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from hscale.fits.intensity.candidate import IntensityCandidate
+from hscale.fits.intensity.directions import directed
+from hscale.fits.intensity.fine import with_fine_series, with_repeats
+from hscale.fits.outcome import Outcome
+from hscale.fits.pipeline import Strategy
+from hscale.inference.candidates import Candidate
+from hscale.inference.search import Estimate, Tick, learn, pursued
+from hscale.priors.maps import IsotropicPrior
+
+
+def candidate_of(estimate: Estimate) -> IntensityCandidate:
+    """An estimate's, which is an intensity's."""
+    assert isinstance(estimate.candidate, IntensityCandidate)
+    return estimate.candidate
+
+
+class IntensitySearch(Strategy):
+    """Keeps one model, since each part is there only if the data plainly call for it."""
+
+    def search(self, candidates: Sequence[Candidate], tick: Tick) -> list[Estimate]:
+        best = learn(candidates, tick)[0]
+        for enriched in (directed, with_fine_series):
+            if start := enriched(candidate_of(best), best.laplace):
+                other = pursued(start, best, tick)
+                best = other if other and other.log_evidence > best.log_evidence else best
+        if start := with_repeats(candidate_of(best), best.laplace):
+            best = pursued(start, None, tick) or best
+        return [best]
+
+
+def on_products(outcome: Outcome) -> Outcome:
+    """With coefficients of the axes' own functions, and hyperparameters as users read them."""
+    (estimate,), (c,), report = outcome.estimates, outcome.coefficients, outcome.report
+    candidate, series = candidate_of(estimate), estimate.laplace.model.predictor.series
+    if (
+        series
+        and isinstance(series.matern, IsotropicPrior)
+        and report.hyperparameters["alpha"].any()
+    ):
+        report = replace(report, hyperparameters=series.matern.reported(report.hyperparameters))
+    return replace(outcome, coefficients=[candidate.products(c)], report=report)
