@@ -10,6 +10,7 @@ cdef class Target:
     cdef void* context
     cdef readonly tuple shape
     cdef Py_ssize_t size
+    cdef readonly Py_ssize_t calls
     cdef object function, error
     cdef int raise_failure(self) except -1
 

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from cpython.exc cimport PyErr_CheckSignals
+from cpython.pycapsule cimport PyCapsule_GetContext, PyCapsule_GetName, PyCapsule_GetPointer
 from libc.math cimport NAN, isfinite, sqrt
 from libc.string cimport memcpy
 
@@ -12,6 +13,7 @@ from hscale._core.arrays cimport Stack, all_finite, readable, writable
 from hscale._core.dispatch cimport loops
 from hscale._core.memory cimport check_shape
 from hscale._core.structs cimport Chain, Transition
+from hscale._core.transports cimport TransportMap
 
 
 class CallbackError(RuntimeError):
@@ -46,11 +48,22 @@ cdef int call_python(
 
 
 cdef class Target:
-    """`function(c) -> (value, gradient)` for c of this shape, or a C callback, on flat arrays."""
+    """`function(c) -> (value, gradient)` for c of this shape, or a C callback, on flat arrays.
+
+    `calls` counts its evaluations.
+    """
 
     def __init__(self, function, tuple shape):
         self.function, self.shape, self.size = function, shape, math.prod(shape)
         self.callback, self.context = call_python, <void*>self
+
+    @staticmethod
+    def from_capsule(capsule, owner, tuple shape):
+        """For a capsule that holds a Callback and its context, which `owner` keeps alive."""
+        cdef Target target = Target(owner, shape)
+        target.callback = <Callback>PyCapsule_GetPointer(capsule, PyCapsule_GetName(capsule))
+        target.context = PyCapsule_GetContext(capsule)
+        return target
 
     def __call__(self, c):
         cdef Stack point = readable("c", c, ())
@@ -58,6 +71,7 @@ cdef class Target:
         cdef Stack gradient = writable("gradient", None, (), (self.size,), None)
         cdef double value = NAN
         cdef int failed
+        self.calls += 1
         with nogil:
             failed = self.callback(self.context, point.data, &value, gradient.data)
         if failed:
@@ -79,9 +93,11 @@ cdef void guarded(void* context, const double* c, double* value, double* gradien
     """End a trajectory as soon as it is sure to be rejected. The callback never sees a NaN."""
     cdef Chain* chain = &(<CallbackChain>context).chain
     cdef Py_ssize_t i, size = (<CallbackChain>context).likelihood.size
+    cdef Py_ssize_t* calls = &(<CallbackChain>context).likelihood.calls
     cdef double square = 0
     value[0] = NAN
     if not (<CallbackChain>context).failed and all_finite(c, size):
+        calls[0] += 1
         (<CallbackChain>context).failed = (<CallbackChain>context).likelihood.callback(
             (<CallbackChain>context).likelihood.context, c, value, gradient
         ) != 0
@@ -97,15 +113,18 @@ cdef void guarded(void* context, const double* c, double* value, double* gradien
 cdef class CallbackChain(Chains):
     """One chain, whose likelihood's errors reach the caller at once.
 
-    `walls` counts the trajectories that have left the likelihood's support.
+    `walls` counts the trajectories that have left the likelihood's support. After an error, the
+    transitions that remain of a run call nothing.
     """
 
-    def __init__(self, Target likelihood not None, Root root not None, centre, precision, seeds):
+    def __init__(
+        self, Target likelihood not None, Root root not None, centre, precision, seeds,
+        TransportMap transport=None,
+    ):
         if root.root.batch != 1 or root.size != likelihood.size:
             raise ValueError("root must have the likelihood's size, and a single chain's layout")
-        self.likelihood = likelihood
+        self.likelihood, self.map = likelihood, transport
         self.prepare(guarded, <void*>self, root, centre, precision, seeds)
-        self.raise_pending()
         # Otherwise no proposal would ever be accepted.
         if not (
             isfinite(self.chain.current.energy[0])
@@ -117,12 +136,7 @@ cdef class CallbackChain(Chains):
         if self.failed:
             self.failed = False
             self.likelihood.raise_failure()
-        return 0
-
-    def run(self, *arguments):
-        """As for any chains. After an error, the transitions that remain call nothing."""
-        Chains.run(self, *arguments)
-        self.raise_pending()
+        return Chains.raise_pending(self)
 
     def whitened(self):
         """z, and the gradient of the log posterior in z, as two rows."""

@@ -1,5 +1,6 @@
 from hscale._core.integrals import IntegralPlan
 from hscale._core.roots import Root
+from hscale._core.transports import TransportMap
 from hscale.checks import Array
 
 lanes: int
@@ -8,6 +9,7 @@ REPORT: tuple[str, ...]
 
 class Chains:
     count: int
+    def move(self, z: Array) -> None: ...
     def run(
         self,
         steps: Array,
@@ -29,6 +31,7 @@ class FamilyChains(Chains):
         centre: Array,
         precision: Array,
         seeds: Array,
+        transport: TransportMap | None = None,
     ) -> None: ...
 
 def standard_normals(seed: Array, out: Array) -> None: ...

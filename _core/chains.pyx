@@ -6,7 +6,7 @@ from libc.stdint cimport uint64_t
 
 from hscale._core.dispatch cimport loops
 from hscale._core.integrals cimport IntegralPlan
-from hscale._core.memory cimport check_shape
+from hscale._core.memory cimport check_shape, load_rows
 from hscale._core.structs cimport LOG_MASS, MASS, PAD, Point, Transition
 
 lanes = loops.lanes
@@ -24,7 +24,10 @@ cdef class Chains(Memory):
     cdef int prepare(
         self, Likelihood likelihood, void* context, Root root, centre, precision, seeds
     ) except -1:
-        """`seeds` has SEED_WORDS random 64-bit words for each chain."""
+        """`seeds` has SEED_WORDS random 64-bit words for each chain.
+
+        If `map` has been set, the root, the centre and the precision are those of its v.
+        """
         cdef Chain* chain = &self.chain
         cdef Py_ssize_t i, length = root.root.length, batch = root.root.batch
         self.root, self.count = root, len(seeds)
@@ -32,6 +35,9 @@ cdef class Chains(Memory):
         check_shape("precision", np.shape(precision), (root.size,))
         check_shape("seeds", np.shape(seeds), (min(max(self.count, 1), batch), SEED_WORDS))
         chain.likelihood, chain.context, chain.root = likelihood, context, &root.root
+        if self.map is not None:
+            self.map.claim(root.size, batch)
+            chain.transport = &self.map.transport
         chain.centre = self.replicate(centre, batch)
         chain.precision = self.replicate(precision, batch)
         chain.momentum, chain.work = self.zeros(length), self.zeros(root.root.work)
@@ -46,7 +52,19 @@ cdef class Chains(Memory):
             chain.random[i] = words[i % batch % self.count, i // batch]
         with nogil:
             loops.start(chain)
-        return 0
+        return self.raise_pending()
+
+    cdef int raise_pending(self) except -1:
+        """Raise what a callback could not."""
+        return 0 if self.map is None else self.map.raise_pending()
+
+    def move(self, const double[:, ::1] z):
+        """Put each chain at its row of z, where the log posterior has to be finite."""
+        check_shape("z", (z.shape[0], z.shape[1]), (self.count, self.root.size))
+        load_rows(&z[0, 0], self.count, z.shape[1], self.root.root.batch, self.chain.current.z)
+        with nogil:
+            loops.start(&self.chain)
+        self.raise_pending()
 
     def run(
         self, const Py_ssize_t[::1] steps, const double[::1] angles, double[:, :, :] reports,
@@ -75,6 +93,10 @@ cdef class Chains(Memory):
         with nogil:
             for i in range(count):
                 loops.advance(&self.chain, steps[i], angles[i], &transition)
+                c = self.chain.current.c
+                if self.chain.transport != NULL and keep and (done + i + 1) % thin == 0:
+                    loops.transport(self.chain.transport, self.chain.root, c)
+                    c = self.chain.transport.c
                 for r in range(self.count):
                     reports[r, i, 0] = -self.chain.current.energy[r]
                     reports[r, i, 1] = transition.acceptance[r]
@@ -82,9 +104,9 @@ cdef class Chains(Memory):
                     reports[r, i, 3] = transition.hamiltonian[r]
                     reports[r, i, 4], reports[r, i, 5] = angles[i], steps[i]
                     if keep and (done + i + 1) % thin == 0:
-                        c = self.chain.current.c + r
                         for k in range(draws.shape[2]):
-                            draws[r, (done + i) // thin, k] = c[k * batch]
+                            draws[r, (done + i) // thin, k] = c[k * batch + r]
+        self.raise_pending()
 
 
 cdef class FamilyChains(Chains):
@@ -95,12 +117,12 @@ cdef class FamilyChains(Chains):
 
     def __init__(
         self, IntegralPlan integral not None, bint normalised, double n, sums, Root root not None,
-        centre, precision, seeds,
+        centre, precision, seeds, TransportMap transport=None,
     ):
         if root.size != integral.size or root.root.batch != integral.integral.grid.batch:
             raise ValueError("root and integral must have the same size and layout")
         check_shape("sums", np.shape(sums), (integral.size,))
-        self.integral = integral
+        self.integral, self.map = integral, transport
         self.family = Family(
             &integral.integral, LOG_MASS if normalised else MASS, n,
             self.replicate(sums, root.root.batch), self.zeros(integral.work),

@@ -4,8 +4,8 @@
 # remainder, which gives a kick before and after. With a kick of tan(angle / 2), a single step is
 # the Crank-Nicolson Langevin proposal.
 
-cdef void evaluate(Chain* chain, Point* point) noexcept nogil:
-    """From point.z, find c, the energy and the force -dU/dz."""
+cdef void evaluate(Chain* chain, Point* point, bint last) noexcept nogil:
+    """From point.z, find c, the force -dU/dz and, at least at the `last` step, the energy."""
     cdef const Preconditioner* root = chain.root
     cdef const vec* precision = <const vec*>chain.precision
     cdef const vec* c = <const vec*>point.c
@@ -14,7 +14,10 @@ cdef void evaluate(Chain* chain, Point* point) noexcept nogil:
     cdef double value[PAD]
     cdef Py_ssize_t i
     precondition(root, point.z, chain.centre, point.c, chain.work)
-    chain.likelihood(chain.context, point.c, value, point.force)
+    if chain.transport == NULL:
+        chain.likelihood(chain.context, point.c, value, point.force)
+    else:
+        transported(chain, point.c, value, point.force, last)
     for i in range(root.length // LANES):
         pull = precision[i] * c[i]
         penalty += pull * c[i]
@@ -25,7 +28,7 @@ cdef void evaluate(Chain* chain, Point* point) noexcept nogil:
 
 
 cdef void start(Chain* chain) noexcept nogil:
-    evaluate(chain, &chain.current)
+    evaluate(chain, &chain.current, True)
 
 
 cdef void accept(Chain* chain, bits accepted) noexcept nogil:
@@ -63,7 +66,7 @@ cdef void advance(Chain* chain, Py_ssize_t steps, double angle, Transition* repo
             momentum = p[i] + kick * (force[i] + position)
             moved[i] = cosine * position + sine * momentum
             p[i] = cosine * momentum - sine * position
-        evaluate(chain, &chain.proposal)
+        evaluate(chain, &chain.proposal, step == steps - 1)
         z, force = moved, <vec*>chain.proposal.force
         if chain.halted:
             break

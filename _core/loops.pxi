@@ -6,9 +6,10 @@ from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 
 from hscale._core.structs cimport (
-    BATCH, FILTER_WORK, FINE, LOG_MASS, MAX_RADIX, MAX_WIDTH, MOST_MOMENTS, PAD, SORT_CHUNK,
-    SORT_TILES, STRIP, Axis, Banded, Chain, Family, Fft, Filters, Grid, Integral, Loops, Phases,
-    Point, Preconditioner, Series, Split, Stencil, Transition, Trig, padded, wavelet_lines,
+    BATCH, FILTER_WORK, FINE, LAPLACE, LOG_MASS, MAX_RADIX, MAX_WIDTH, MOST_MOMENTS, OTHER, PAD,
+    SORT_CHUNK, SORT_TILES, STRIP, STUDENT, UNIFORM, Axis, Banded, Chain, Family, Fft, Filters,
+    Grid, Integral, Loops, Phases, Point, Preconditioner, Series, Split, Stencil, Transition,
+    Transport, Trig, padded, wavelet_lines,
 )
 
 include "vector.pxi"
@@ -24,6 +25,7 @@ include "axes.pxi"
 include "tensor.pxi"
 include "partition.pxi"
 include "precondition.pxi"
+include "transport.pxi"
 include "hamiltonian.pxi"
 include "spread.pxi"
 
@@ -40,6 +42,7 @@ cdef Loops table = Loops(
     log_likelihood=log_likelihood,
     precondition=precondition,
     precondition_transpose=precondition_transpose,
+    transport=transport,
     start=start,
     advance=advance,
     normals=normals,

@@ -25,6 +25,12 @@ cdef enum Link:
     LOG_MASS  # M = log of the integral: densities
     MASS  # M = the integral: Poisson processes
 
+cdef enum Law:
+    LAPLACE
+    STUDENT
+    UNIFORM
+    OTHER  # its log density is a callback
+
 cdef struct Banded:
     # A matrix in blocks of PAD rows, each dense over its own range of columns.
     # A range may run past either end, and then goes on from the other.
@@ -152,6 +158,24 @@ ctypedef void (*Likelihood)(
     void* context, const double* c, double* value, double* gradient
 ) noexcept nogil
 
+cdef struct Transport:
+    # c_k = T_k(v_k), for increasing cubic splines T_k with even knots from -reach to reach.
+    const double* tables  # [coefficient][knot][value, slope for each cell]
+    Py_ssize_t size, knots
+    double reach
+    # The parabola in c_k that stood for the log-likelihood when T_k was made.
+    const double* origin
+    const double* slope
+    const double* curvature
+    # The prior: c_k inverse_k - location has the standard law. A fixed coefficient's inverse is 0.
+    const double* inverse
+    Law law
+    double location, degrees
+    Likelihood log_prior  # for OTHER; it writes no gradient
+    void* context
+    double* c
+    double* derivative
+
 cdef struct Point:
     double* z
     double* c
@@ -162,6 +186,7 @@ cdef struct Chain:
     Likelihood likelihood
     void* context
     const Preconditioner* root
+    const Transport* transport  # or NULL. With it, a Point's `c` holds v
     const double* centre
     const double* precision
     Point current, proposal
@@ -207,6 +232,7 @@ cdef struct Loops:
         const Preconditioner*, const double*, const double*, double*, double*
     ) noexcept nogil
     void (*precondition_transpose)(const Preconditioner*, double*, double*) noexcept nogil
+    void (*transport)(const Transport*, const Preconditioner*, const double*) noexcept nogil
     void (*start)(Chain*) noexcept nogil
     void (*advance)(Chain*, Py_ssize_t, double, Transition*) noexcept nogil
     void (*normals)(uint64_t*, double*, Py_ssize_t) noexcept nogil

@@ -8,6 +8,7 @@ cdef extern from "vec.h" nogil:
     const double ROUNDER
     vec splat(double x)
     double lane(vec v, int i)
+    uint64_t whole_lane "lane" (bits b, int i)
     bits as_bits(vec v)
     vec as_vec(bits b)
     bits less(vec a, vec b)

@@ -26,17 +26,29 @@ from hscale.scales import CosineScale, FourierScale, WaveletScale
 from hscale.scales.levels import holder_norm, log_sobolev_norm, resolutions
 from hscale.terms.protocol import Curves, Term
 from hscale.theory.balls import CredibleBall, credible_ball
-from hscale.theory.contraction import ContractionStudy, contraction_study
+from hscale.theory.contraction import contraction_study
 from hscale.theory.convolution import ConvolutionBand, convolution_band
-from hscale.theory.coverage import CoverageStudy, coverage_study
+from hscale.theory.coverage import coverage_study
+from hscale.theory.curves import LossCurve
 from hscale.theory.distances import wasserstein
 from hscale.theory.divergences import derivative_error, fisher_divergence, hellinger
+from hscale.theory.gaussian import GaussianPosterior, laplace
 from hscale.theory.link import link_constants
 from hscale.theory.log_posterior import LogPosterior
-from hscale.theory.models import DensityModel, PoissonModel, Statistic, WhiteNoiseModel
+from hscale.theory.models import (
+    DensityModel,
+    ExponentialFamily,
+    LogLikelihood,
+    PoissonModel,
+    Statistic,
+    WhiteNoiseModel,
+)
+from hscale.theory.norm_sets import L2Ball, SupBand, l2_ball, sup_band
 from hscale.theory.posterior import Posterior
+from hscale.theory.rate_study import ContractionStudy
 from hscale.theory.rates import contraction_conditions, contraction_rate, single_geometry_rate
-from hscale.theory.solve import GaussianPosterior, laplace, sample
+from hscale.theory.set_study import CoverageStudy
+from hscale.theory.solve import sample
 from hscale.theory.split import error_split
 from hscale.theory.stability import poincare_constant, stability
 from hscale.theory.summaries import credible_interval
@@ -52,13 +64,17 @@ __all__ = [
     "Curves",
     "DensityFit",
     "DensityModel",
+    "ExponentialFamily",
     "FourierScale",
     "GaussianPosterior",
     "GaussianPrior",
     "GroupFits",
     "Hyperparameter",
     "IntensityFit",
+    "L2Ball",
+    "LogLikelihood",
     "LogPosterior",
+    "LossCurve",
     "PoissonModel",
     "Posterior",
     "RandomFunction",
@@ -67,6 +83,7 @@ __all__ = [
     "SeriesPrior",
     "SignalFit",
     "Statistic",
+    "SupBand",
     "Term",
     "Truth",
     "WaveletScale",
@@ -88,6 +105,7 @@ __all__ = [
     "goodness_of_fit",
     "hellinger",
     "holder_norm",
+    "l2_ball",
     "laplace",
     "link_constants",
     "load",
@@ -97,6 +115,7 @@ __all__ = [
     "sample",
     "single_geometry_rate",
     "stability",
+    "sup_band",
     "wasserstein",
     "white_noise_distance",
 ]

@@ -215,6 +215,7 @@ CHAINS = 4
 LEAST_WEIGHT = 0.04  # of a node that is worth chains of its own
 ACCEPTANCE = 0.82  # near the least cost of an independent draw
 GOOD_RHAT = 1.01  # as Vehtari et al. (2021) advise
+CHANCE_RHAT = 24  # over draws · chains^¾, what R-hat − 1 can reach in short chains that mix well
 RARE_DIVERGENCES = 0.01  # share of trajectories; more suggest a region that the chains miss
 MOST_HALVINGS = 3  # of the step size, if the first draws diverge more often than that
 FIRST_RUN, LONGEST_RUN = 450, 12000  # transitions in each chain, before and after looking at R-hat
@@ -228,6 +229,17 @@ SECANT_REMAINDER = 0.5  # sum of the squared errors of the curvature that one st
 ADAPTATIONS, ADAPTATION_DRAWS = 10, 60  # most refits to warm-up draws, and more draws for each
 ADAPTATION_RATIO = 1.35  # of standard deviations, below which a refit would mostly follow noise
 ADAPTATION_RIDGE = 0.1  # keeps the present variance in directions that few draws have explored
+
+# Priors that are not Gaussian, or have laws for their parameters. These only shape proposals.
+PROPAGATION_ROUNDS, PROPAGATION_SWEEPS = 4, 4  # most expansions of the likelihood; updates on each
+PROPAGATION_DAMPING = 0.7  # correlated coefficients overshoot if all take their full step at once
+PROPAGATION_MISS = 0.3  # in a marginal's mean, in sds, or its log variance, which a chain absorbs
+TRANSPORT_CELLS = (40, 160)  # of each coefficient's spline; the first suits any smooth law
+TRANSPORT_MISFIT = 0.5  # variance of the splines' error, beyond which a quarter of proposals fail
+HYPERPARAMETER_CELLS = (128, 64)  # on each axis of the grid of proposals, for one and for two
+HYPERPARAMETER_ROUNDS = 3  # of expanding the likelihood where the hyperparameters were last best
+OPAQUE_HEAD = 512  # coefficients whose correlations cost about as much as a call into Python
+DIFFERENCE_STEP = 0.003  # posterior sds: above single precision's noise, below any change of curve
 
 # Pixels are summed together if a covariate's effect, off by one posterior sd, would change θ
 # between them by less than this. The relative error of their sum is about a 24th of its square.

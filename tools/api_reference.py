@@ -23,6 +23,8 @@ FITS = [
 INTERNAL = {
     *("check", "converged_quadrature", "design", "likelihood", "of_chains", "of_independent"),
     *("points", "quadratures", "rows", "single", "squared_frequencies", "thinned", "weighted_sums"),
+    *("bracket", "checked", "continuing", "curvature", "drift", "fill", "information", "log_gain"),
+    *("log_weights_beyond", "tail", "target", "troubles", "weights_given"),
 }
 
 

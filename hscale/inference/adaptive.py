@@ -62,20 +62,31 @@ class AdaptiveChain:
         self.state = CallbackChain(self._target, root, centre, self._sd**-2, seeds)
         self._centre, self._root, self._factors = centre, root, factors
 
-    def warm_up(self) -> Tuning:
-        """Tune the steps, and the Gaussian too if it needs that."""
+    def sibling(self, target: Target, seeds: Array) -> CallbackChain:
+        """After `warm_up`, another chain like this one, which starts at one of its draws."""
+        chain = CallbackChain(target, self._root, self._centre, self._sd**-2, seeds)
+        chain.move(self._rng.choice(self._latest, 1))
+        return chain
+
+    def warm_up(self, steps: int | None = None, transitions: int | None = None) -> Tuning:
+        """Tune the steps, and the Gaussian too if it needs that and `transitions` are not fixed."""
+        windows = defaults.ADAPTATIONS if transitions is None else 0
         with serial_blas, np.errstate(all="ignore"):  # the first trajectories may go far astray
-            for window in range(defaults.ADAPTATIONS + 1):
-                tuning, z, scores = self._tune(defaults.ADAPTATION_DRAWS * window)
-                if window == defaults.ADAPTATIONS or self.stuck or not self._adapt(z, scores):
+            for window in range(windows + 1):
+                tuning, z, scores = self._tune(
+                    defaults.ADAPTATION_DRAWS * window, steps, transitions
+                )
+                if window == windows or self.stuck or not self._adapt(z, scores):
                     break
         self.state.set_schedule(*tuning.schedule(_CYCLE, self._rng))
-        self.tuning = tuning
+        self.tuning, self._latest = tuning, z if len(z) else self.state.whitened()[:1]
         return tuning
 
-    def _tune(self, least: int) -> tuple[Tuning, Array, Array]:
+    def _tune(
+        self, least: int, fixed: int | None, transitions: int | None
+    ) -> tuple[Tuning, Array, Array]:
         """The steps, and the latest draws z with the gradients of the log posterior in z."""
-        tuning = Tuning(1)
+        tuning = Tuning(1, fixed)
         rates: list[float] = []
         seen: deque[Array] = deque(maxlen=min(_REMEMBERED // len(self._sd), 400))
 
@@ -89,9 +100,9 @@ class AdaptiveChain:
             rates.extend(named["acceptance_rate"][0])
             return named | {"walls": np.array([self.state.walls - walls])}
 
-        tuning.warm_up(trial)
+        tuning.warm_up(trial, transitions)
         trial(max(least - len(rates), 0))
-        self.stuck = bool(np.mean(rates[-72:]) < 0.1)
+        self.stuck = bool(rates and np.mean(rates[-72:]) < 0.1)
         self._walled = self.state.walls > len(rates) / 16
         z, scores = np.reshape(seen, (len(seen), 2, len(self._sd)))[len(seen) // 8 :].swapaxes(0, 1)
         return tuning, z, scores

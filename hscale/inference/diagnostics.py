@@ -82,7 +82,8 @@ def rhat_and_ess(values: Array) -> tuple[Array, Array]:
     size = split[0].size
     table = ndtri((np.arange(2 * size) / 2 + 5 / 8) / (size + 1 / 4))
     # The scores of the values, and of their distances from the median.
-    chains = rank_scores(split.reshape(count, size), table).reshape(2, *split.shape)
+    chains = rank_scores(np.ascontiguousarray(split).reshape(count, size), table)
+    chains = chains.reshape(2, *split.shape)
     means = chains.mean(axis=-1)
     chains -= means[..., None]
     within = np.vecdot(chains, chains).mean(axis=-1) / (half - 1) + 1e-300

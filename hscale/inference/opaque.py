@@ -58,6 +58,32 @@ class OpaquePosterior:
                 return Point(c, value, gradient)
         return Point(c, -math.inf, 0 * c)
 
+    @np.errstate(all="ignore")
+    def check_gradient(self, c: Array, rng: np.random.Generator) -> None:
+        """Refuse a gradient that no size of step reconciles with the values, near c."""
+        near = c + 0.01 * self.sd * rng.standard_normal(len(c))
+        c = near if math.isfinite(self.at(near).value) else c
+        value, gradient = self.log_likelihood(c)
+        # Each coefficient counts by its prior, and then as near equally as the prior allows.
+        pulls = np.abs(gradient * self.sd)
+        for units in self.sd, self.sd / np.maximum(pulls / (np.median(pulls) or 1), 1):
+            direction, found = units * rng.standard_normal(len(c)), []
+            claimed, typical = gradient @ direction, np.linalg.norm(gradient * direction)
+            for step in 1e-4, 1e-2, 1e-6, 1e-8:
+                ends = [self.log_likelihood(c + h * direction)[0] for h in (step, -step)]
+                found.append((ends[0] - ends[1]) / (2 * step))
+                slack = 0.01 * typical + 1e-14 * abs(value) / step * (step >= 1e-4) + 1e-9
+                if abs(found[-1] - claimed) <= slack:
+                    break
+            else:
+                # Values too noisy or too near an edge to give one slope prove nothing.
+                if np.isclose(found[:2], [found[2], found[0]], 0.002, 0).any():
+                    raise ValueError(
+                        "the function's gradient is not that of its value: along a random "
+                        f"direction it gives the slope {claimed:.6g}, and the values "
+                        f"{found[0]:.6g}"
+                    )
+
     def find_mode(self, start: Array, rng: np.random.Generator) -> tuple[Array, list[Factor]]:
         """A point within a fraction of a standard deviation of a mode, and `factors` there."""
         with np.errstate(all="ignore"):

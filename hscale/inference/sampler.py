@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -10,35 +11,32 @@ from hscale._core.roots import Root
 from hscale.checks import Array
 from hscale.inference.mode import Mode
 from hscale.inference.tuning import DIVERGENCE, Trial, Tuning
+from hscale.likelihoods.protocol import Chains
 from hscale.runtime import Mapper
 
 _CALL_SECONDS = 0.1  # between looks at Ctrl-C and the progress bar
 
 
-class Sampler:
-    """Chains that start at the mode and share their schedule of trajectories.
+class ChainSet:
+    """Chains that share their schedule of trajectories. `make` starts up to `batch` from seeds.
 
     Nothing that a chain does depends on the thread that runs it, or on where calls are cut.
     """
 
     def __init__(
         self,
-        mode: Mode,
-        root: Root,
+        make: Callable[[Array], Chains],
+        batch: int,
         chains: int,
+        tuning: Tuning,
         rng: np.random.Generator,
-        steps: int | None = None,
+        seconds_per_gradient: float = 1e-3,
     ) -> None:
-        likelihood, sd = mode.likelihood, mode.sd
-        self.chains, self.size, self.rng = chains, len(sd), rng
-        self.tuning = Tuning(chains, steps)
-        self.gradients = 0
-        self._seconds_per_step = 1e-8 * likelihood.quadrature.grid.node_count * chains
-        precision = np.divide(1, sd**2, out=np.zeros_like(sd), where=sd > 0)
+        self.chains, self.tuning, self.rng, self.gradients = chains, tuning, rng, 0
+        self._seconds_per_step = seconds_per_gradient * chains
         seeds = rng.integers(2**64, size=(chains, core.SEED_WORDS), dtype=np.uint64)
-        batch = core.lanes if likelihood.batched else 1
         parts = [slice(first, first + batch) for first in range(0, chains, batch)]
-        self._groups = [(p, likelihood.chains(root, mode.c, precision, seeds[p])) for p in parts]
+        self._groups = [(part, make(seeds[part])) for part in parts]
 
     @property
     def groups(self) -> int:
@@ -49,7 +47,7 @@ class Sampler:
         """Choose the step size, in short rounds until it settles or `transitions` are spent."""
         self.tuning.warm_up(self._trial(each, tick), transitions)
 
-    def warm_up_like(self, other: "Sampler", each: Mapper, tick: Callable[[int], object]) -> None:
+    def warm_up_like(self, other: "ChainSet", each: Mapper, tick: Callable[[int], object]) -> None:
         """Start from the step size of a similar posterior, and tune afresh only if it fails."""
         self.tuning.warm_up_like(other.tuning, self._trial(each, tick))
 
@@ -84,6 +82,7 @@ class Sampler:
             budget = cost[first] + _CALL_SECONDS / self._seconds_per_step
             last = int(cost.searchsorted(budget, side="right"))
 
+            @np.errstate(all="ignore")  # a trajectory that is called back may go far astray
             def advance(group: tuple, part: slice = slice(first, last)) -> None:
                 chains, state = group
                 kept = None if out is None else out[chains, part.start // thin : part.stop // thin]
@@ -96,3 +95,25 @@ class Sampler:
             first = last
         self.gradients += self.chains * int(cost[-1])
         return dict(zip(core.REPORT, reports.transpose(2, 0, 1), strict=True))
+
+
+class Sampler(ChainSet):
+    """Chains under a Gaussian prior, which start at the mode."""
+
+    def __init__(
+        self,
+        mode: Mode,
+        root: Root,
+        chains: int,
+        rng: np.random.Generator,
+        steps: int | None = None,
+    ) -> None:
+        likelihood, sd = mode.likelihood, mode.sd
+        self.size = len(sd)
+        precision = np.divide(1, sd**2, out=np.zeros_like(sd), where=sd > 0)
+        make = partial(likelihood.chains, root, mode.c, precision)
+        batch, nodes = (
+            core.lanes if likelihood.batched else 1,
+            likelihood.quadrature.grid.node_count,
+        )
+        super().__init__(make, batch, chains, Tuning(chains, steps), rng, 1e-8 * nodes)

@@ -2,14 +2,10 @@
 
 from typing import TypeAlias
 
-from hscale.priors.gaussian import GaussianPrior, check_scale
+from hscale.priors.gaussian import GaussianPrior
+from hscale.priors.product import check_scale
 from hscale.priors.series import SeriesPrior
 
 Prior: TypeAlias = GaussianPrior | SeriesPrior
 
-__all__ = ["GaussianPrior", "Prior", "SeriesPrior", "check_scale", "regularity"]
-
-
-def regularity(prior: Prior) -> float:
-    """The order below which the prior's draws have finite Sobolev norms: its alpha or gamma."""
-    return prior.alpha if isinstance(prior, GaussianPrior) else prior.gamma
+__all__ = ["GaussianPrior", "Prior", "SeriesPrior", "check_scale"]

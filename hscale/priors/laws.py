@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from hscale.checks import Array
+from hscale.priors.polygons import NormalMap, Polygon
 
 _PROBABILITIES = np.r_[0.001, 0.01, 0.03, np.arange(1, 16) / 16, 0.97, 0.99, 0.999]
 _OUTWARDS = np.r_[2.0 ** np.arange(1, 4), 4.0 ** np.arange(2, 200)]  # in interquartile ranges
@@ -23,11 +24,13 @@ class Density:
         The support.
     bulk : tuple of float
         The 0.1% and 99.9% quantiles.
+    median, spread : float
+        The spread is the standard deviation of the normal law with the same quartiles.
     knots : ndarray
         Points between which log φ is convex, concave or nearly straight.
     """
 
-    def __init__(self, law: Any) -> None:
+    def __init__(self, law: Any, name: str = "law") -> None:
         self.law = law
         try:
             self.low, self.high = (float(end) for end in law.support())
@@ -35,13 +38,14 @@ class Density:
             usable = np.isfinite(quantiles).all() and np.isfinite(self._raw(quantiles)).any()
         except (AttributeError, TypeError, ValueError) as error:
             raise TypeError(
-                "law must be one frozen continuous distribution, such as scipy.stats.laplace() or "
-                f"scipy.stats.t(5): {error}"
+                f"{name} must be one frozen continuous distribution, such as scipy.stats.laplace() "
+                f"or scipy.stats.t(5): {error}"
             ) from None
         if not usable:
-            raise ValueError(f"law has no density: are the parameters of {self} valid?")
+            raise ValueError(f"{name} has no density: are the parameters of {self} valid?")
         self.bulk = (float(quantiles[0]), float(quantiles[-1]))
         first, median, third = np.interp([0.25, 0.5, 0.75], _PROBABILITIES, quantiles)
+        self.median, self.spread = float(median), float(third - first) / 1.349
         steps = (third - first) * _OUTWARDS
         self._tails = [t for sign in (-1, 1) if (t := self._underflow(median, sign * steps))]
 
@@ -51,6 +55,7 @@ class Density:
         for pole in knots[self._raw(knots) == np.inf]:
             knots = np.r_[knots, pole - inwards, pole + inwards]
         self.knots = self._resolve(np.unique(knots.clip(self.low, self.high)))
+        self._check_mass(name)
 
     def __repr__(self) -> str:
         if not hasattr(self.law, "dist"):
@@ -61,6 +66,44 @@ class Density:
     def quantile(self, p: Array) -> Array:
         """The inverse distribution function, under either of SciPy's names for it."""
         return np.asarray((self.law.ppf if hasattr(self.law, "ppf") else self.law.icdf)(p), float)
+
+    def sample(self, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
+        """Independent draws."""
+        return self.quantile(np.asarray(rng.uniform(2**-54, 1, shape)))
+
+    @cached_property
+    def standard(self) -> tuple[str, float, float, float] | None:
+        """(family, location, scale, degrees of freedom), if it is one of four well-known laws."""
+        from scipy import stats
+
+        family = type(getattr(self.law, "dist", None))
+        names = [
+            n
+            for n in ("norm", "laplace", "uniform", "t", "cauchy")
+            if type(getattr(stats, n)) is family
+        ]
+        if not names:
+            return None
+        keys = ["df"] * (names == ["t"]) + ["loc", "scale"]
+        given = dict(zip(keys, self.law.args, strict=False)) | self.law.kwds
+        numbers = given.get("loc", 0), given.get("scale", 1), given.get("df", 1)
+        location, scale, degrees = map(float, numbers)
+        name = "norm" if degrees == math.inf else names[0].replace("cauchy", "t")
+        return name, location, scale, degrees
+
+    @cached_property
+    def polygon(self) -> Polygon:
+        """log φ, near enough to shape a chain's proposals."""
+        return Polygon.of(self.log, self._near_knots, 4e-3).pruned()
+
+    @cached_property
+    def normal_map(self) -> NormalMap:
+        """The map from a standard normal. Its law's distribution function is within 10⁻⁵ of φ's."""
+        return NormalMap(Polygon.of(self.log, self._near_knots, 1e-5))
+
+    @property
+    def _near_knots(self) -> Array:
+        return self.knots[np.abs(self.knots - self.median) < 1e30 * self.spread]
 
     @cached_property
     def sd(self) -> float:
@@ -82,6 +125,18 @@ class Density:
             values[far] = level + t * (slope + t * curvature)
         values[~(values < np.inf)] = -np.inf
         return values
+
+    def _check_mass(self, name: str) -> None:
+        """Refuse a density that goes on repeating itself, as SciPy's circular ones do."""
+        low, high = self.bulk
+        width = (high - low) * np.linspace(0.01, 4, 400)
+        for end, edge, g in (self.low, low, low - width), (self.high, high, high + width):
+            if math.isinf(end) and np.exp(self.log(g)).sum() * abs(g[0] - edge) > 0.5:
+                raise ValueError(
+                    f"{name} must be a law on the line, but the density of {self} does not "
+                    "integrate to 1 there; for a circular law take its version on an interval, "
+                    "such as scipy.stats.vonmises_line"
+                )
 
     def _raw(self, g: Array) -> Array:
         with np.errstate(all="ignore"):

@@ -24,6 +24,8 @@ class NodalBasis:
     """The basis, if it is trigonometric and the nodes are evenly spaced in its own coordinate."""
     gram: Callable[[Array, Array], Array] | None = None
     """Σ mass · e_k e_l for the masses and some low indices, if few transforms can give that."""
+    local: bool = False
+    """Whether each function lives on a short stretch, as wavelets do."""
 
     @classmethod
     def tabulated(cls, design: Array, nodes: Array, log_weights: Array) -> "NodalBasis":

@@ -80,7 +80,14 @@ class Quadrature:
         )
 
     def diagonal(self, masses: Array) -> Array:
-        """Σ mass · e_k², taking e_k² as 1 on an axis that is too long to tabulate."""
+        """Σ mass · e_k², taking a wave's square as 1 on an axis that is too long to tabulate."""
+        if any(axis.local and axis.squares is None for axis in self.axes) and masses.min() >= 0:
+            # Under random signs, the sums' squares have the right means.
+            rng, roots = np.random.default_rng(0), np.sqrt(masses).ravel()
+            signs = (rng.integers(2, size=(8, len(roots)), dtype=np.int8) for _ in range(8))
+            sums = (self.grid.adjoint(np.where(sign, roots, -roots)) for sign in signs)
+            series = sum(np.square(part).sum(axis=0) for part in sums) / 64
+            return np.append(series, [np.vdot(masses * x, x) for x in self.covariates])
         squares = [
             np.ones((1, len(axis.nodes))) if axis.squares is None else axis.squares
             for axis in self.axes

@@ -14,6 +14,7 @@ from hscale._core.points import Lattice
 from hscale.checks import Array, Order
 from hscale.data.dask_blocks import is_dask, row_blocks, sum_blocks
 from hscale.pickling import without_caches
+from hscale.quadrature.adaptive import adaptive_rule
 from hscale.scales.basis import Basis
 from hscale.scales.operators import linear_operator
 from hscale.tensors import mesh, outer_rows
@@ -216,15 +217,19 @@ class Scale:
         """The coefficients ∫ f e_k of a function, which takes points as `evaluate` does."""
         if not callable(function):
             raise TypeError(f"function must be callable, not {type(function).__name__}")
+
+        def at(points: Array) -> Array:
+            result = function(points if self.d > 1 else points[:, 0])
+            values = checks.finite("function's result", result)
+            if values.shape not in [(), (len(points),)]:
+                raise ValueError(
+                    f"function must return one value for each of {len(points)} points, "
+                    f"not an array of shape {values.shape}"
+                )
+            return np.broadcast_to(values, len(points))
+
         axes = [basis.projection(self.d) for basis in self.bases]
-        points = mesh([axis.nodes for axis in axes])
-        result = function(points if self.d > 1 else points[:, 0])
-        values = checks.finite("function's result", result)
-        if values.shape not in [(), (len(points),)]:
-            raise ValueError(
-                f"function must return one value for each of {len(points)} points, "
-                f"not an array of shape {values.shape}"
-            )
+        values = at(mesh([axis.nodes for axis in axes]))
         weights = np.exp(sum(np.ix_(*[axis.log_weights for axis in axes]))).reshape(1, -1)
         grid = GridPlan([axis.plan for axis in axes])
         c = _representable(grid.adjoint(weights * values))
@@ -235,7 +240,20 @@ class Scale:
             c += correction
             if np.abs(correction).max() <= 1e-14 * np.abs(c).max():
                 break
-        return _representable(c).reshape(self.shape)
+        c = _representable(c).reshape(self.shape)
+        # That rule may have missed a jump or a narrow peak. If an adaptive one disagrees with it,
+        # that one projects what is left over.
+        size = float(np.abs(values).max()) or 1.0
+        parts = list(adaptive_rule(at, self.shape, size))
+        size = max(size, *(np.abs(f).max(initial=0) for _, _, f in parts))
+        gaps = [
+            sum(w @ (f / size) ** k for _, w, f in parts) - weights @ (values / size) ** k
+            for k in (1, 2)
+        ]
+        if np.abs(gaps).max() > 1e-11:
+            for x, w, f in [(x, w, f - self.evaluate(c, x)) for x, w, f in parts if len(x)]:
+                c += self.weighted_sums(x, (w * f)[None])[0]
+        return _representable(c)
 
     def _lattice(self, order: Order, refinement: int) -> tuple[GridPlan, Lattice]:
         axes = [basis.lattice(s, refinement) for basis, s in zip(self.bases, order, strict=True)]

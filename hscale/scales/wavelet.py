@@ -110,7 +110,7 @@ def _quadrature(basis: WaveletBasis, oversampling: int) -> NodalBasis:
     weights = np.ones(steps) if basis.periodic else gregory_weights(steps + 1, midpoints=False)
     gram = partial(_gram, basis, oversampling)
     return NodalBasis(
-        basis.quadrature_plan(oversampling), nodes, np.log(weights / steps), gram=gram
+        basis.quadrature_plan(oversampling), nodes, np.log(weights / steps), gram=gram, local=True
     )
 
 

@@ -10,14 +10,14 @@ from numpy.typing import ArrayLike
 
 from hscale import checks
 from hscale.checks import Array, Seed
-from hscale.priors import SeriesPrior, regularity
+from hscale.priors import SeriesPrior
 from hscale.scales.levels import (
     holder_norm,
     log_sobolev_norm,
     log_sobolev_weights,
     white_noise_weights,
 )
-from hscale.theory.models import DensityModel, WhiteNoiseModel
+from hscale.theory.models import DensityModel, is_direct
 from hscale.theory.summaries import Draws, quantile
 
 
@@ -39,8 +39,10 @@ class CredibleBall:
         self.delta = float(delta)
         if not isinstance(centre, str) or centre not in ("mean", "data"):
             raise ValueError(f'centre must be "mean" or "data", not {centre!r}')
-        if centre == "data" and not isinstance(posterior.model, WhiteNoiseModel):
-            raise ValueError('centre="data" needs a WhiteNoiseModel, whose data are a function')
+        if centre == "data" and not (is_direct(posterior.model) and posterior.statistic):
+            raise ValueError(
+                'centre="data" needs a WhiteNoiseModel with no operator, whose data are a function'
+            )
         if centre == "mean":
             self.centre = posterior.mean
             self.radius = draws.radius_about_mean(self.distance, self.level)
@@ -85,15 +87,19 @@ class CredibleBall:
         return HolderIntersection(self, gamma, checks.positive("bound", bound))
 
     def intersect_sobolev(
-        self, slack: float | None = None, gamma: float | None = None
+        self, slack: float | None = None, gamma: float | None = None, n: float | None = None
     ) -> "SobolevIntersection":
         """C″_n = C_n ∩ {‖f‖_{γ,2,1} ≤ M_n + 4 slack}, with M_n read from the posterior.
 
         M_n is the least M for which |‖f‖_{γ,2,1} − M| ≤ slack has posterior mass at least 1 − δ_n,
-        where δ_n = (log n)^(−1/4), and is infinite if there is none. By default `slack` is δ_n.
+        where δ_n = (log n)^(−1/4), and is infinite if there is none. By default `slack` is δ_n,
+        and `gamma` and `n` are the posterior's.
         """
-        gamma = self._gamma(gamma)
-        delta_n = max(math.log(self._draws.posterior.statistic.n), 1) ** -0.25
+        gamma, statistic = self._gamma(gamma), self._draws.posterior.statistic
+        if n is None and statistic is None:
+            raise ValueError("n must be given, since the posterior has no statistic")
+        n = checks.positive("n", statistic.n if n is None else n)
+        delta_n = max(math.log(n), 1) ** -0.25
         slack = delta_n if slack is None else checks.positive("slack", slack)
         norms = np.sort(self._draws.map(lambda c: log_sobolev_norm(self.scale, c, gamma)))
         # Each run of this many sorted norms has the mass; the first that is short enough sets M_n.
@@ -104,8 +110,10 @@ class CredibleBall:
         return SobolevIntersection(self, gamma, least + 4 * slack)
 
     def _gamma(self, gamma: float | None) -> float:
-        prior = self._draws.posterior.prior
-        return regularity(prior) if gamma is None else checks.positive("gamma", gamma)
+        known = getattr(self._draws.posterior.prior, "regularity", None)
+        if gamma is None and known is None:
+            raise ValueError("gamma must be given, since the prior has no fixed regularity")
+        return checks.positive("gamma", known if gamma is None else gamma)
 
 
 class Intersection(ABC):

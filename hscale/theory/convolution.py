@@ -15,6 +15,7 @@ from hscale.scales.harmonic import HarmonicBasis
 from hscale.scales.wavelet import WaveletBasis
 from hscale.tensors import mesh
 from hscale.theory.balls import answer
+from hscale.theory.models.points import PointModel
 from hscale.theory.summaries import Draws
 
 
@@ -46,6 +47,11 @@ class ConvolutionBand:
 
     def __init__(self, draws: Draws, level: float) -> None:
         self.scale, self.level = draws.posterior.scale, checks.probability("level", level)
+        if isinstance(draws.posterior.model, PointModel):
+            raise ValueError(
+                f"posterior is of a {type(draws.posterior.model).__name__}, whose series is log f, "
+                "so its convolution would not be f ∗ f; the band is for a signal"
+            )
         if not is_periodic(self.scale):
             raise ValueError(
                 "posterior must be on a FourierScale or a periodic WaveletScale, since the "

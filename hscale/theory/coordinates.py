@@ -17,7 +17,6 @@ from hscale.checks import Array
 from hscale.priors import SeriesPrior
 from hscale.priors.laws import WIGGLE, Density
 from hscale.runtime import progress_bar
-from hscale.theory.models import Statistic
 
 _AROUND = np.array([-12, -4, -2.8, -2, -1.4, -0.9, -0.4, 0, 0.4, 0.9, 1.4, 2, 2.8, 4, 12])  # in τ
 _WASTE = 0.01  # the share of proposals that one cell may lose
@@ -152,15 +151,22 @@ def _draw(density: Density, y: Array, tau: Array, count: int, rng: np.random.Gen
 
 def sample_coordinates(
     prior: SeriesPrior,
-    statistic: Statistic,
+    sums: Array,
+    precisions: Array,
     out: Array,
     rng: np.random.Generator,
     progress: bool | None = None,
 ) -> None:
-    """Fill `out`, of shape (draws, coefficients), with independent draws from the posterior."""
+    """Fill `out`, of shape (draws, coefficients), with independent draws from the posterior.
+
+    Each coefficient's log-likelihood is sums · c − precisions · c² / 2.
+    """
     weights = prior.weights.ravel()
-    y, tau = statistic.mean.ravel() / weights, 1 / (weights * np.sqrt(statistic.n))
-    if not (np.abs(y).max() < 1e140 and 1e-140 < tau.min() <= tau.max() < 1e140):
+    with np.errstate(over="ignore", invalid="ignore"):
+        # Where the data say nothing, the noise is merely too wide to matter.
+        tau = 1 / (weights * np.sqrt(precisions)).clip(1e-30)
+        y = sums * weights * tau * tau
+    if not (np.abs(y).max() < 1e140 and tau.min() > 1e-140):
         raise OverflowError("statistic is too far from the prior: the posterior overflows")
     step = max(1, min(2**20 // len(out), 2**18 // len(prior.density.knots), 512))
     with progress_bar(progress, "sampling", len(y)) as bar:

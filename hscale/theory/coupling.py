@@ -6,17 +6,21 @@ import numpy as np
 
 from hscale.checks import Array
 from hscale.priors import GaussianPrior, Prior
-from hscale.theory.models import Model, Statistic, WhiteNoiseModel
-from hscale.theory.solve import laplace, sample
+from hscale.theory.gaussian import laplace
+from hscale.theory.methods import Options
+from hscale.theory.models import Model, Statistic, WhiteNoiseModel, diagonal_information
+from hscale.theory.models.points import PointModel
+from hscale.theory.solve import draw_posterior
 
 _CHAINS = 4
 _WARMUP = 24  # fixed, so that two runs use their noise in step
-MOST_POINTS = 1e14  # beyond this, rounding in the log-likelihood disturbs the sampler
 
 
 def conjugate(model: Model, prior: Prior) -> bool:
     """Whether the posterior is Gaussian, in closed form."""
-    return isinstance(model, WhiteNoiseModel) and isinstance(prior, GaussianPrior)
+    return (
+        isinstance(model, WhiteNoiseModel) and isinstance(prior, GaussianPrior) and not prior.laws
+    )
 
 
 def coupled_posteriors(
@@ -29,8 +33,16 @@ def coupled_posteriors(
     if isinstance(prior, GaussianPrior) and conjugate(model, prior):
         return [laplace(model, prior, statistic) for statistic in statistics]
     seed, each = int(rng.integers(2**63)), -(-draws // _CHAINS)
+    # Other posteriors are too far from Gaussian for so short a warm-up.
+    easy = isinstance(model, PointModel) and isinstance(prior, GaussianPrior) and not prior.laws
+    warmup = _WARMUP if easy else None
     return [
-        sample(model, prior, statistic, each, _CHAINS, 1, seed, warmup=_WARMUP, progress=False)
+        draw_posterior(
+            model,
+            prior,
+            statistic,
+            Options(each, _CHAINS, np.random.default_rng(seed), warmup=warmup),
+        )
         for statistic in statistics
     ]
 
@@ -53,7 +65,8 @@ def transport_bounds(
     # Monte Carlo noise would add its variance to the squared distance between the means.
     noise = differences.var(axis=0, ddof=1) / len(differences)
     lower = (a[in_a].mean(axis=0) - b[in_b].mean(axis=0)) ** 2 - noise
-    if isinstance(first.model, WhiteNoiseModel):  # product laws, best coupled by sorting
+    if diagonal_information(first.model) is not None and not first.prior.laws:
+        # Product laws are best coupled by sorting.
         differences = np.sort(a, axis=0) - np.sort(b, axis=0)
 
     # Pairs carry what mass both sides can give them, and the rest is coupled independently.

@@ -1,7 +1,7 @@
-"""How often credible sets in white noise hold the truth."""
+"""How often credible sets hold the truth."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import Any
@@ -11,17 +11,28 @@ from numpy.typing import ArrayLike
 
 from hscale import checks
 from hscale.checks import Array, Seed
-from hscale.plotting.studies import plot_coverage
-from hscale.priors import GaussianPrior, Prior, SeriesPrior, regularity
-from hscale.scales.levels import holder_norm, white_noise_weights
+from hscale.priors import GaussianPrior, SeriesPrior
+from hscale.scales.levels import white_noise_weights
 from hscale.theory.balls import credible_ball
+from hscale.theory.checkpoints import Place, Record
 from hscale.theory.convolution import convolution_band, is_periodic
-from hscale.theory.models import Model, WhiteNoiseModel
-from hscale.theory.repeats import check_sizes, format_table, repeat
-from hscale.theory.solve import check_pair, laplace, sample
+from hscale.theory.coupling import conjugate
+from hscale.theory.distances import posterior_tail
+from hscale.theory.gaussian import laplace
+from hscale.theory.losses import by_name
+from hscale.theory.methods import Options
+from hscale.theory.models import Model, is_direct
+from hscale.theory.norm_sets import l2_ball, sup_band
+from hscale.theory.posterior import Posterior
+from hscale.theory.repeats import Case, Priors, health, list_cases, repeat, warn_of
+from hscale.theory.set_study import CoverageStudy
+from hscale.theory.solve import draw_posterior
 from hscale.theory.summaries import Functional, credible_interval, functional_values
-from hscale.theory.truths import Truth, smoothness, true_coefficients
-from hscale.theory.white_noise import white_noise_distance
+from hscale.theory.truths import Truth, smoothness
+from hscale.theory.white_noise import distance_beyond, white_noise_distance
+
+CredibleSet = str | Callable[[Posterior], Any]
+_KINDS = ("L2", "sup", "ball", "Hölder", "Sobolev", "f∗f")
 
 
 def _energy(c: Array) -> float:
@@ -32,141 +43,143 @@ def _energy(c: Array) -> float:
 class _Experiment:
     """For one data set, whether each set holds the truth and how wide it is."""
 
-    model: Model
-    prior: Prior
-    c0: Array
+    case: Case
     level: float
     delta: float
+    sets: dict[str, CredibleSet]
     functionals: dict[str, Functional]
     draws: int
+    tail: bool
 
-    @property
-    def names(self) -> list[str]:
-        bounded = isinstance(self.prior, SeriesPrior) and self.prior.bound < math.inf
-        sets = ["ball", *["Hölder"] * bounded, "Sobolev", *["f∗f"] * is_periodic(self.model.scale)]
-        return sets + list(self.functionals)
+    def describe(self) -> dict[str, str]:
+        sets = {k: v if isinstance(v, str) else "function" for k, v in self.sets.items()}
+        given = {name: getattr(self, name) for name in ("level", "delta", "draws", "tail")}
+        given |= {"sets": sets, "functionals": list(self.functionals)}
+        return {name: str(value) for name, value in given.items()}
 
-    def __call__(self, n: float, rng: np.random.Generator) -> Array:
-        """A row of (covered, width) for each name, and a last one for the distance from noise."""
-        model, prior, c0, level = self.model, self.prior, self.c0, self.level
-        statistic = model.simulate_statistic(c0, n, rng)
-        posterior = sample(model, prior, statistic, self.draws, 1, 1, rng, progress=False)
-        ball = credible_ball(posterior, level, self.delta)
-        rows = [(ball.contains(c0), 2 * ball.radius)]
-        for name, cut in [("Hölder", ball.intersect_holder), ("Sobolev", ball.intersect_sobolev)]:
-            if name in self.names:
-                part = cut()
-                rows.append((part.contains(c0), part.diameter))
-        if "f∗f" in self.names:
-            band = convolution_band(posterior, level)
-            rows.append((band.contains(c0), 2 * band.radius))
-        for functional in self.functionals.values():
-            low, high = credible_interval(posterior, functional, level)
-            value = functional_values(functional, model.scale, c0[None])[0]
-            rows.append((low <= value <= high, high - low))
-        exact = laplace(model, prior, statistic) if isinstance(prior, GaussianPrior) else posterior
-        return np.array([*rows, (0, white_noise_distance(exact, self.delta))], float)
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class CoverageStudy:
-    """The result of `coverage_study`. Print it for a table.
-
-    Attributes
-    ----------
-    coverage : dict of ndarray
-        For each set, the share of data sets in which it held the truth, at each size.
-    widths : dict of ndarray
-        Mean diameters: the ball's in H, the intersections' bounds in L², and the full width of the
-        band and of each interval.
-    distances : ndarray
-        The mean of `white_noise_distance` at each size.
-    notes : list of str
-        Assumptions of the theorems that do not hold.
-    """
-
-    title: str
-    sizes: Array
-    level: float
-    repeats: int
-    coverage: dict[str, Array]
-    widths: dict[str, Array]
-    distances: Array
-    notes: list[str]
-
-    @property
-    def standard_error(self) -> float:
-        """The Monte Carlo error of a coverage that is really `level`."""
-        return math.sqrt(self.level * (1 - self.level) / self.repeats)
-
-    def table(self) -> str:
-        """Each set's coverage at each size, and the notes."""
-        rows = [
-            [f"{n:g}", *(f"{shares[i]:.1%}" for shares in self.coverage.values()), f"{gap:.3f}"]
-            for i, (n, gap) in enumerate(zip(self.sizes, self.distances, strict=True))
-        ]
-        heading = (
-            f"{self.title}; coverage of {100 * self.level:g}% sets in {self.repeats} repeats, "
-            f"standard error {self.standard_error:.1%}"
+    def __call__(self, rng: np.random.Generator) -> Record:
+        case, model = self.case, self.case.model
+        statistic = model.simulate_statistic(case.truth, case.n, rng)
+        chains = 1 if is_direct(model) or self.draws < 100 else 4
+        posterior = draw_posterior(
+            model, case.prior, statistic, Options(-(-self.draws // chains), chains, rng)
         )
-        body = format_table(["n", *self.coverage, "W₂ to noise"], rows)
-        return "\n".join([heading, body, *(f"Note: {note}." for note in self.notes)])
+        found = {name: self._judge(name, kind, posterior) for name, kind in self.sets.items()}
+        for name, functional in self.functionals.items():
+            low, high = credible_interval(posterior, functional, self.level)
+            value = functional_values(functional, model.scale, case.c0[None])[0]
+            found[name] = low <= value <= high, high - low
+        record = health(posterior) | {"distance": np.nan}
+        for name, (covered, width) in found.items():
+            record |= {f"covered {name}": covered, f"width {name}": width}
+        if is_direct(model) and not case.prior.laws:
+            closed = isinstance(case.prior, GaussianPrior) and conjugate(model, case.prior)
+            exact = laplace(model, case.prior, statistic) if closed else posterior  # type: ignore[arg-type]
+            far = (
+                distance_beyond(model, case.prior, case.truth, case.n, self.delta)
+                if self.tail
+                else 0
+            )
+            record["distance"] = math.hypot(white_noise_distance(exact, self.delta), far)
+        return record
 
-    __repr__ = table
+    def _judge(self, name: str, kind: CredibleSet, posterior: Posterior) -> tuple[bool, float]:
+        case, level = self.case, self.level
+        if kind == "L2":
+            # Beyond the scale, the sums over many coefficients are near their means.
+            ball = l2_ball(posterior, level)
+            spread, *error = (
+                posterior_tail(posterior, case.truth, case.precision, 0) if self.tail else (0,)
+            )
+            radius = math.sqrt(ball.radius**2 + spread)
+            return ball.distance(case.c0) ** 2 + sum(error) <= radius**2, 2 * radius
+        found: Any
+        if callable(kind):
+            found = kind(posterior)
+            if not hasattr(found, "contains"):
+                raise TypeError(
+                    f"sets[{name!r}] must return an object with contains(c), not a "
+                    f"{type(found).__name__}"
+                )
+        elif kind == "sup":
+            found = sup_band(posterior, level)
+            return found.contains(case.truth if self.tail else case.c0), found.diameter
+        elif kind == "f∗f":
+            found = convolution_band(posterior, level)
+        else:
+            found = credible_ball(posterior, level, self.delta)
+            if kind == "ball":
+                return found.contains(case.c0), 2 * found.radius
+            found = found.intersect_holder() if kind == "Hölder" else found.intersect_sobolev()
+        return bool(found.contains(case.c0.copy())), getattr(
+            found, "diameter", 2 * getattr(found, "radius", np.nan)
+        )
 
-    def plot(self, ax: Any = None) -> Any:
-        """Coverage against n, over a strip of two standard errors. Returns the axes."""
-        # The one set that depends on the prior goes last, so the others keep their colours.
-        coverage = dict(sorted(self.coverage.items(), key=lambda item: item[0] == "Hölder"))
-        return plot_coverage(self.sizes, coverage, self.level, self.standard_error, self.title, ax)
+
+def _usual_sets(cases: list[Case]) -> list[str]:
+    """Those of the Bernstein–von Mises theorems where they apply, and otherwise the usual two."""
+    model, priors = cases[0].model, [case.prior for case in cases]
+    if not is_direct(model) or any(prior.laws or prior.regularity is None for prior in priors):
+        return ["L2", "sup"]
+    bounded = all(isinstance(prior, SeriesPrior) and prior.bound < math.inf for prior in priors)
+    return ["ball", *["Hölder"] * bounded, "Sobolev", *["f∗f"] * is_periodic(model.scale)]
 
 
-def _notes(prior: Prior, truth: Truth | ArrayLike, c0: Array) -> list[str]:
-    notes, gamma = [], regularity(prior)
-    if smoothness(truth) < gamma:
+def _notes(case: Case, sets: Mapping[str, CredibleSet]) -> list[str]:
+    notes, prior, beta = [], case.prior, smoothness(case.truth)
+    if beta < (prior.regularity or 0):
         notes.append("the truth is rougher than the prior, so the sets need not cover")
-    if isinstance(prior, SeriesPrior):
-        g = c0 / prior.weights
-        if g.min() <= prior.density.low or g.max() >= prior.density.high:
+    if isinstance(prior, SeriesPrior) and not prior.laws:
+        free = prior.weights > 0
+        g = case.c0[free] / prior.weights[free]
+        if (
+            g.min(initial=np.inf) <= prior.density.low
+            or g.max(initial=-np.inf) >= prior.density.high
+        ):
             notes.append(
-                f"the truth, of Hölder norm {holder_norm(prior.scale, c0, gamma):.3g}, is not "
+                f"the truth, of Hölder norm {prior.amplitude * np.abs(g).max():.3g}, is not "
                 "inside the prior's support, so the sets need not cover"
             )
-    if is_periodic(prior.scale) and min(smoothness(truth), gamma) <= prior.scale.d / 2:
+    if "f∗f" in sets and min(beta, prior.regularity or math.inf) <= prior.scale.d / 2:
         notes.append("the band for f∗f needs a prior and a truth of smoothness above d/2")
     return notes
 
 
 def coverage_study(
     model: Model,
-    prior: Prior,
+    prior: Priors,
     truth: Truth | ArrayLike,
     sizes: ArrayLike,
     repeats: int = 1000,
     rng: Seed = None,
     *,
+    sets: Mapping[str, CredibleSet] | Sequence[str] | None = None,
     level: float = 0.95,
     delta: float = 1.0,
     functionals: Mapping[str, Functional] | None = None,
     draws: int = 400,
+    tail: bool = True,
     executor: Executor | None = None,
+    checkpoint: Place = None,
     progress: bool | None = None,
 ) -> CoverageStudy:
-    """Simulate the frequentist coverage of every credible set that applies, in white noise.
+    """Simulate the frequentist coverage of credible sets, and their diameters.
 
-    Those are the "ball"; its "Sobolev" intersection; its "Hölder" intersection if the prior's law
-    is bounded; the band for "f∗f" if the scale is periodic; and an interval for each functional.
-    The sets, and so the truth that they are to hold, lie on the scale.
+    In white noise, under a prior of fixed regularity, it takes the sets of the Bernstein–von Mises
+    theorems: the "ball"; its "Sobolev" intersection; its "Hölder" intersection if the prior's law
+    is bounded; and the band for "f∗f" if the scale is periodic. Otherwise it takes the "L2" ball
+    and the "sup" band. There is also an interval for each functional.
 
     Parameters
     ----------
-    model : WhiteNoiseModel
-    prior : GaussianPrior or SeriesPrior
-    truth : Truth or array_like
-    sizes : array_like
+    model, prior, truth, sizes
+        As in `contraction_study`.
     repeats : int
         Data sets at each size.
     rng : int or numpy.random.Generator, optional
+    sets : list or dict, optional
+        Further sets: any of the names above, or by name any function from a posterior to an object
+        with `contains(c)`, and with a `diameter` or a `radius` if you want its width.
     level, delta : float
         As in `credible_ball`.
     functionals : dict, optional
@@ -174,10 +187,11 @@ def coverage_study(
         have to pickle, which a lambda does not.
     draws : int
         Posterior draws for each data set.
-    executor : concurrent.futures.Executor, optional
-        Threads, processes or a Dask client's executor. The results do not depend on it.
-    progress : bool, optional
-        By default a bar appears after two seconds.
+    tail : bool
+        Count what lies beyond the scale in the L² ball and the distance from white noise, and hold
+        the band to all of a truth that is a function. The other sets lie on the scale.
+    executor, checkpoint, progress
+        As in `contraction_study`.
 
     Examples
     --------
@@ -187,28 +201,25 @@ def coverage_study(
     >>> list(study.coverage)
     ['ball', 'Sobolev', 'f∗f', '∫f²']
     """
-    check_pair(model, prior)
-    if not isinstance(model, WhiteNoiseModel):
-        raise ValueError(f"model must be a WhiteNoiseModel, as in the theorems, not {model}")
-    c0, sizes = true_coefficients(model, truth), check_sizes(sizes)
-    repeats, level = checks.integer("repeats", repeats), checks.probability("level", level)
+    cases, level = list_cases(model, prior, truth, sizes), checks.probability("level", level)
     white_noise_weights(model.scale, delta)
+    chosen = {name: name for name in _usual_sets(cases)} | by_name("sets", sets, _KINDS)
     functionals = {"∫f²": _energy} if functionals is None else functionals
     checks.instance("functionals", functionals, Mapping)
-    if taken := {"ball", "Hölder", "Sobolev", "f∗f"}.intersection(functionals):
+    if taken := {*_KINDS, *chosen}.intersection(functionals):
         raise ValueError(f"functionals must not take the name of a set, as {taken.pop()!r} does")
-    named = {str(name): functional for name, functional in functionals.items()}
-    experiment = _Experiment(model, prior, c0, level, delta, named, checks.integer("draws", draws))
+    named, draws = {str(k): f for k, f in functionals.items()}, checks.integer("draws", draws)
+    experiments = [_Experiment(case, level, delta, chosen, named, draws, tail) for case in cases]
+    runs = repeat(experiments, repeats, rng, executor, checkpoint, progress)
 
-    covered, widths = repeat(experiment, sizes, repeats, rng, executor, progress).mean(axis=1).T
-    law = prior.density if isinstance(prior, SeriesPrior) else "Gaussian"
-    return CoverageStudy(
-        f"{law} prior of regularity {regularity(prior):g}",
-        sizes,
-        level,
-        repeats,
-        dict(zip(experiment.names, covered[:-1], strict=True)),
-        dict(zip(experiment.names, widths[:-1], strict=True)),
-        widths[-1],
-        _notes(prior, truth, c0),
+    first = cases[0].prior
+    order = (
+        ""
+        if first.regularity is None or callable(prior)
+        else f" of regularity {first.regularity:g}"
     )
+    notes = list(dict.fromkeys(note for case in cases for note in _notes(case, chosen)))
+    settings = {e.case.n: e.case.describe() | e.describe() for e in experiments}
+    title = f"{first.density or 'Gaussian'} prior{order}"
+    warn_of(runs.faults())
+    return CoverageStudy(title, level, [*chosen, *named], notes, runs, settings)

@@ -1,6 +1,7 @@
 """Wasserstein distances in H_s, counting what lies beyond the scale."""
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,11 +9,14 @@ from numpy.typing import ArrayLike
 
 from hscale import checks
 from hscale.checks import Array
-from hscale.priors import GaussianPrior, Prior, regularity
-from hscale.theory.models import Model, PoissonModel
+from hscale.priors import Prior
+from hscale.priors.laws import Density
+from hscale.theory.models import Model
 from hscale.theory.summaries import check_posterior
-from hscale.theory.tails import beyond
+from hscale.theory.tails import Beyond, beyond
 from hscale.theory.truths import Truth, smoothness, true_coefficients
+
+_PRIORS = 12  # draws of the hyperparameters, over which a hierarchical prior's tail is averaged
 
 
 class Terms(NamedTuple):
@@ -23,56 +27,95 @@ class Terms(NamedTuple):
     noise: Any
 
 
-def conjugate_log_terms(log_variance: Array, log_truth: Array, n: float) -> Terms:
+def conjugate_log_terms(log_variance: Array, log_truth: Array, log_n: Array) -> Terms:
     """The log of each coefficient's share of V, B and S² in white noise, before λ^2s weighs it.
 
     They are v / (1 + n v), θ₀² / (1 + n v)² and n v² / (1 + n v)², for the prior variance v.
     """
-    log_gain = np.logaddexp(0, math.log(n) + log_variance)
+    log_gain = np.logaddexp(0, log_n + log_variance)
     posterior = log_variance - log_gain
-    return Terms(posterior, 2 * (log_truth - log_gain), math.log(n) + 2 * posterior)
+    return Terms(posterior, 2 * (log_truth - log_gain), log_n + 2 * posterior)
 
 
-def information(model: Model, c0: Array, n: float) -> float:
-    """What the data add to a coefficient's precision, on average: n, or n ∫ exp(θ₀) for Poisson."""
-    if isinstance(model, PoissonModel):
-        return max(n * float(model.mean_map(c0).flat[0]), 1e-300)
-    return n
+def log_variance(density: Density | None, log_weights: Array, log_n: Array) -> Array:
+    """Of coefficients with these weights. A law that has none is cut off at twice the noise."""
+    if density is None or density.sd < math.inf:
+        return 2 * log_weights + (math.log(density.second_moment) if density else 0)
+    u, g = density.normal_map.u, density.normal_map.g
+    order = np.argsort(np.abs(g))
+    moments = np.cumsum((g**2 * np.gradient(u) * np.exp(-(u**2) / 2))[order]) / math.sqrt(
+        2 * math.pi
+    )
+    with np.errstate(over="ignore"):
+        cut = np.maximum(2 * np.exp(-log_n / 2 - log_weights), 4 * density.spread)
+    return 2 * log_weights + np.log(np.interp(cut, np.abs(g[order]), moments))
 
 
-def log_variance_beyond(prior: Prior) -> Array:
-    """The prior's log variance at each node beyond its scale."""
-    nodes, power = beyond(prior.scale), regularity(prior) + prior.scale.d / 2
-    if isinstance(prior, GaussianPrior):
-        bracket = prior.bracket(nodes.squared_frequencies)
-        return 2 * math.log(prior.amplitude) - power * np.log(bracket)
-    if prior.density.sd == math.inf:
-        raise ValueError(
-            f"prior.law, {prior.density}, has no variance, so its tail beyond the scale cannot be "
-            "counted; pass tail=False"
-        )
-    return math.log(prior.density.second_moment) - 2 * power * np.log(nodes.resolutions)
+def logs_beyond(
+    model: Model, prior: Prior | None, precision: float, nodes: Beyond
+) -> tuple[Array, Array]:
+    """At functions beyond the scale: the prior's log variance, and the data's log precision."""
+    log_n = math.log(precision) + model.log_gain(nodes.eigenvalues)
+    if prior is None:
+        return np.full(len(log_n), -np.inf), log_n
+    return log_variance(prior.density, prior.log_weights_beyond(nodes), log_n), log_n
 
 
-def tail_terms(prior: Prior, truth: Truth | ArrayLike, precision: float, s: float) -> Terms:
+def fixed_priors(posterior: Any) -> list[Any]:
+    """The posterior's prior; or, if that has laws, the priors at some of their draws."""
+    prior, draws = posterior.prior, getattr(posterior, "hyperparameters", {})
+    if prior is None or not prior.laws:
+        return [prior]
+    if not draws:
+        raise ValueError("the tail of a hierarchical prior needs its draws; pass tail=False")
+    order = np.argsort(next(iter(draws.values())), axis=None)
+    some = order[((np.arange(_PRIORS) + 0.5) * len(order) / _PRIORS).astype(int)]
+    return [prior.given(**{name: values.flat[i] for name, values in draws.items()}) for i in some]
+
+
+def truth_beyond(
+    truth: Truth | ArrayLike, s: float, log_gain: Callable[[Array], Array] = np.zeros_like
+) -> float:
+    """Σ λ^2s θ₀², times any gain, over the functions beyond the scale."""
+    parts = truth.tail() if isinstance(truth, Truth) else []
+    return sum(
+        x.sum(2 * (logs + s * np.log(x.eigenvalues)) + log_gain(x.eigenvalues)) for x, logs in parts
+    )
+
+
+def tail_terms(
+    model: Model, prior: Prior | None, truth: Truth | ArrayLike, precision: float, s: float
+) -> Terms:
     """What the functions beyond the scale add to V, B and S².
 
     They are treated as in white noise of this precision, under a Gaussian prior. That is exact in
     the conjugate case. Otherwise it is right while the data say little about them, and the sums are
     then just the prior's tail and the truth's.
     """
-    nodes, alpha, beta = beyond(prior.scale), regularity(prior), smoothness(truth)
-    if s >= min(alpha, beta):
+
+    def terms(nodes: Beyond, log_truth: Array) -> list[float]:
+        variance, log_n = logs_beyond(model, prior, precision, nodes)
+        weights = 2 * s * np.log(nodes.eigenvalues)
+        return [nodes.sum(x + weights) for x in conjugate_log_terms(variance, log_truth, log_n)]
+
+    variance, _, noise = terms(beyond(model.scale), np.array(-np.inf))
+    bias = sum(terms(*part)[1] for part in truth.tail()) if isinstance(truth, Truth) else 0.0
+    limit = min(getattr(prior, "regularity", None) or math.inf, smoothness(truth))
+    if s >= limit or variance + bias == math.inf:
+        known = f" = {limit:g}" * (s >= limit)
         raise ValueError(
-            f"s must be below min(alpha, beta) = {min(alpha, beta):g}, or the distance is "
-            f"infinite, not {s}; tail=False measures it on the scale alone"
+            f"s must be below min(alpha, beta){known}, or the distance is infinite, not {s}; "
+            "tail=False measures it on the scale alone"
         )
-    eigenvalues = nodes.eigenvalues
-    log_truth = truth.log_magnitude(eigenvalues) if isinstance(truth, Truth) else np.array(-np.inf)
-    logs = conjugate_log_terms(log_variance_beyond(prior), log_truth, precision)
-    decays = 2 * (alpha - s), 2 * (beta - s), 4 * alpha + prior.scale.d - 2 * s
-    weights = 2 * s * np.log(eigenvalues)
-    return Terms(*(nodes.sum(x + weights, decay) for x, decay in zip(logs, decays, strict=True)))
+    return Terms(variance, bias, noise)
+
+
+def posterior_tail(posterior: Any, truth: Truth | ArrayLike, precision: float, s: float) -> Terms:
+    """`tail_terms` under a posterior's own prior."""
+    terms = [
+        tail_terms(posterior.model, prior, truth, precision, s) for prior in fixed_priors(posterior)
+    ]
+    return Terms(*np.mean(terms, axis=0))
 
 
 def wasserstein(
@@ -85,7 +128,7 @@ def wasserstein(
     Parameters
     ----------
     posterior
-        From `hs.sample` or `hs.laplace`.
+        From `hs.sample`, `hs.laplace` or `Posterior.from_draws`.
     truth : Truth or array_like
     s : float
         Any real order below the prior's and the truth's regularity.
@@ -105,6 +148,7 @@ def wasserstein(
     c0, s = true_coefficients(posterior.model, truth), checks.real("s", s)
     distance = float(posterior.scale.norm(np.hypot(posterior.mean - c0, posterior.sd), s))
     if tail:
-        precision = information(posterior.model, c0, posterior.statistic.n)
-        return math.hypot(distance, *np.sqrt(tail_terms(posterior.prior, truth, precision, s)))
+        n = getattr(posterior.statistic, "n", 0)
+        precision = max(n * posterior.model.information(c0), 1e-300)
+        return math.hypot(distance, *np.sqrt(posterior_tail(posterior, truth, precision, s)))
     return distance

@@ -14,6 +14,7 @@ from hscale.runtime import progress_bar
 from hscale.scales import Scale
 from hscale.tensors import mesh
 from hscale.theory.models import DensityModel, Model, WhiteNoiseModel
+from hscale.theory.models.points import PointModel
 from hscale.theory.truths import check_truth
 
 _AGREEMENT = 1e-4  # relative, between a rule and the next: wavelets' derivatives are barely smooth
@@ -68,7 +69,7 @@ def _logarithm(model: Model, c: ArrayLike) -> Array:
 
 def _target(model: Model, c: Array, x: Array, order: Order) -> Array:
     """A derivative of the signal θ, or of exp(θ)."""
-    if isinstance(model, WhiteNoiseModel):
+    if not isinstance(model, PointModel):
         return model.scale.evaluate(c, x, order)
     theta = {m: model.scale.evaluate(c, x, m) for m in orders_below(order)}
     return leibniz(np.exp(theta[min(theta)]), theta)
@@ -102,7 +103,7 @@ def hellinger(model: Model, c: ArrayLike, c0: ArrayLike) -> Array:
 def fisher_divergence(model: Model, c: ArrayLike, c0: ArrayLike) -> Array:
     """∫ |∇θ − ∇θ₀|² f₀, the error of the score, for one series c or a stack.
 
-    The weight f₀ is the true density or intensity, and 1 in white noise. By Section 4.1 the
+    The weight f₀ is the true density or intensity, and 1 in other models. By Section 4.1 the
     divergence contracts at the square of the H₁ rate.
 
     Examples
@@ -115,7 +116,7 @@ def fisher_divergence(model: Model, c: ArrayLike, c0: ArrayLike) -> Array:
     checks.moderate("c", scale.rows(c)[0])
 
     def integrand(series: Array, x: Array) -> Array:
-        weight = 1 if isinstance(model, WhiteNoiseModel) else np.exp(scale.evaluate(truth, x))
+        weight = np.exp(scale.evaluate(truth, x)) if isinstance(model, PointModel) else 1
         gaps = series - truth
         gaps.reshape(len(gaps), -1)[:, 0] = 0  # a wavelet constant's slope is rounding noise
         gradient = [scale.evaluate(gaps, x, tuple(m)) for m in np.eye(scale.d, dtype=int)]

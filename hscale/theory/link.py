@@ -12,7 +12,7 @@ from hscale.inference.krylov import lanczos
 from hscale.runtime import progress_bar, serial_blas
 from hscale.scales import Scale, WaveletScale
 from hscale.tensors import along_axes
-from hscale.theory.models import DensityModel, Model, WhiteNoiseModel
+from hscale.theory.models import DensityModel, Model, is_direct
 from hscale.theory.models.points import PointModel
 from hscale.theory.truths import Truth, true_coefficients
 
@@ -57,6 +57,12 @@ def check_ball_order(scale: Scale, p: float | None) -> float:
     if p is not None and checks.real("p", p) <= scale.d / 2:
         raise ValueError(f"p must exceed d/2 = {scale.d / 2:g}, not {p}")
     return scale.d / 2 + 0.5 if p is None else float(p)
+
+
+def check_linked(model: Model) -> None:
+    """Refuse a model for which the paper does not bound the Fisher information."""
+    if not (isinstance(model, PointModel) or is_direct(model)):
+        raise ValueError(f"model must be one of the paper's three, with no operator, not {model}")
 
 
 def _extremes(model: Model, c: Array, free: Array) -> tuple[float, float, Array]:
@@ -118,6 +124,7 @@ def link_constants(
     (0.3679, 1.0)
     """
     c0, scale = true_coefficients(model, truth), model.scale
+    check_linked(model)
     radius, p = checks.positive("radius", radius), check_ball_order(scale, p)
     density = isinstance(model, DensityModel)
     kernel = scale.eigenvalues.ravel() ** (-2 * p)
@@ -134,11 +141,11 @@ def link_constants(
     # The most that a function of unit H_p norm can be at x, by Cauchy and Schwarz.
     reach = np.sqrt(along_axes([design**2 for design in designs], kernel.reshape(scale.shape)))
     embedding = float(reach.max())
-    if isinstance(model, WhiteNoiseModel):  # the Fisher information is the identity
+    if not isinstance(model, PointModel):  # the Fisher information is the identity
         return LinkConstants(radius, p, 1.0, 1.0, 1.0, 1.0, 1.0, embedding)
     if radius * embedding > 300:
         raise ValueError(f"radius={radius:g} is too large: exp(θ) underflows on that ball")
-    if isinstance(model, PointModel) and isinstance(scale, WaveletScale) and not model.oversampling:
+    if isinstance(scale, WaveletScale) and not model.oversampling:
         # A rule that suits a smooth θ₀ is too coarse for the squares of the finest wavelets.
         model = type(model)(scale, oversampling=(64, 16, 8)[scale.d - 1])
 

@@ -6,9 +6,10 @@ from numpy.typing import ArrayLike
 from hscale import checks
 from hscale.checks import Array
 from hscale.priors import GaussianPrior
+from hscale.theory.gaussian import laplace
 from hscale.theory.models import Model, Statistic
-from hscale.theory.models.points import PointModel
-from hscale.theory.solve import free_sd, laplace
+from hscale.theory.models.points import PointModel, point_target
+from hscale.theory.modes import check_pair, free_sd
 
 
 class LogPosterior:
@@ -34,11 +35,15 @@ class LogPosterior:
     True
     """
 
-    def __init__(self, model: Model, prior: GaussianPrior, statistic: Statistic) -> None:
-        gaussian = laplace(model, prior, statistic)
+    def __init__(
+        self, model: Model, prior: GaussianPrior, statistic: Statistic | None = None
+    ) -> None:
+        check_pair(model, prior)
         self.scale, self.size = model.scale, model.scale.size
-        self._sd, self._statistic = free_sd(model, prior), statistic
-        self._likelihood = gaussian._expansion.likelihood if isinstance(model, PointModel) else None
+        self._model, self._statistic = model, model.checked(statistic)
+        self._sd, self._likelihood = free_sd(model, prior), None
+        if isinstance(model, PointModel):
+            self._likelihood = laplace(model, prior, statistic)._expansion.likelihood
 
     def coefficients(self, u: ArrayLike) -> Array:
         """The coefficients c, of the scale's shape, for u or for a stack of them."""
@@ -49,21 +54,14 @@ class LogPosterior:
 
     def __call__(self, u: ArrayLike) -> tuple[float, Array]:
         """The value and the gradient. Where they overflow, they are −inf and zero."""
-        u, n, sums = checks.finite("u", u), self._statistic.n, self._statistic.sums.ravel()
+        u, likelihood = checks.finite("u", u), self._likelihood
         if u.shape != (self.size,):
             raise ValueError(f"u must have shape ({self.size},), not {u.shape}")
+        target = point_target(likelihood) if likelihood else self._model.target(self._statistic)
         with np.errstate(over="ignore", invalid="ignore"):
-            c = u * self._sd
-            if self._likelihood is None:
-                partition, expected = n * (c @ c) / 2, n * c
-            else:
-                mean = np.empty((1, self.size))
-                log_mass = self._likelihood.quadrature.log_integral(c[None], mean)
-                partition = self._likelihood.partition(log_mass)[0]
-                count = n if self._likelihood.normalised else partition
-                expected = count * mean[0]
-                partition -= 0 if self._likelihood.normalised else n
-            value, gradient = sums @ c - partition - u @ u / 2, self._sd * (sums - expected) - u
+            value, gradient = target(u * self._sd)
+            value += likelihood.n if likelihood and not likelihood.normalised else 0
+            value, gradient = value - u @ u / 2, self._sd * gradient - u
         if not (np.isfinite(value) and np.isfinite(gradient).all()):
             return -np.inf, np.zeros(self.size)
         return float(value), gradient

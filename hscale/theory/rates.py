@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from hscale import checks
 from hscale.theory.models import Model, WhiteNoiseModel
+from hscale.theory.models.points import PointModel
 
 
 def check_smoothness(beta: float) -> float:
@@ -12,14 +13,19 @@ def check_smoothness(beta: float) -> float:
     return beta if isinstance(beta, float) and beta == math.inf else checks.positive("beta", beta)
 
 
-def check_order(name: str, s: float, alpha: float, beta: float) -> float:
+def check_order(name: str, s: float, alpha: float, beta: float, least: float = 0) -> float:
     """An order in the theorem's range."""
-    if not 0 <= checks.real(name, s) < min(alpha, beta):
+    if not least <= checks.real(name, s) < min(alpha, beta):
         raise ValueError(
-            f"{name} must lie in the theorem's range 0 <= s < min(alpha, beta) = "
-            f"{min(alpha, beta):g}, not {s}"
+            f"{name} must lie in the theorem's range {'0 <= ' * (least == 0)}s < "
+            f"min(alpha, beta) = {min(alpha, beta):g}, not {s}"
         )
     return float(s)
+
+
+def exponent(alpha: float, beta: float, s: float, d: int, p: float) -> float:
+    """`contraction_rate` at any order, through an operator that smooths by p. It stops at 1/2."""
+    return min((min(alpha, beta) - s) / (2 * alpha + 2 * p + d), 0.5)
 
 
 def contraction_rate(alpha: float, beta: float, s: float, d: int) -> float:
@@ -45,7 +51,7 @@ def contraction_rate(alpha: float, beta: float, s: float, d: int) -> float:
     """
     alpha, beta = checks.positive("alpha", alpha), check_smoothness(beta)
     s = check_order("s", s, alpha, beta)
-    return (min(alpha, beta) - s) / (2 * alpha + checks.integer("d", d))
+    return exponent(alpha, beta, s, checks.integer("d", d), 0)
 
 
 def single_geometry_rate(beta: float, s: float, d: int) -> float:
@@ -94,6 +100,8 @@ def contraction_conditions(model: Model, alpha: float, beta: float) -> Condition
     alpha, beta, d = checks.positive("alpha", alpha), check_smoothness(beta), model.scale.d
     if isinstance(model, WhiteNoiseModel):
         return Conditions(())
+    if not isinstance(model, PointModel):
+        return Conditions(("Assumptions 3.1 to 3.4 are not checked for a model of your own",))
     failures = []
     if not min(alpha, beta) > 2.5 * d:
         failures.append(

@@ -12,10 +12,10 @@ from hscale.inference.krylov import lanczos
 from hscale.priors import GaussianPrior
 from hscale.runtime import serial_blas
 from hscale.theory.coupling import coupled_posteriors, transport_bounds
-from hscale.theory.link import LinkConstants, check_ball_order, link_constants
+from hscale.theory.link import LinkConstants, check_ball_order, check_linked, link_constants
 from hscale.theory.models import Model, Statistic, WhiteNoiseModel
+from hscale.theory.modes import check_pair, free_sd
 from hscale.theory.rates import check_order
-from hscale.theory.solve import check_pair, free_sd
 from hscale.theory.truths import Truth, smoothness, true_coefficients
 
 _FEWEST = 50  # pairs of draws in the ball
@@ -56,7 +56,7 @@ def poincare_constant(
     if c0 < 0:
         raise ValueError(f"c0 must not be negative, not {c0}")
     diagonal = _covariance_bound(model, prior, n, c0)
-    top = prior.alpha + model.scale.d / 2
+    top = (prior.regularity or math.inf) + model.scale.d / 2
     if not 0 <= q <= top:
         raise ValueError(f"q must lie from 0 to alpha + d/2 = {top:g}, not {q}")
     with np.errstate(divide="ignore"):
@@ -150,10 +150,14 @@ def stability(
     (True, True)
     """
     check_pair(model, prior)
+    check_linked(model)
     free_sd(model, prior)
     checks.instance("statistic", statistic, Statistic)
     c0, scale, n = true_coefficients(model, truth), model.scale, statistic.n
-    s, p = check_order("s", s, prior.alpha, smoothness(truth)), check_ball_order(scale, p)
+    s, p = (
+        check_order("s", s, prior.regularity or math.inf, smoothness(truth)),
+        check_ball_order(scale, p),
+    )
     radius = None if radius is None else checks.positive("radius", radius)
     draws, expected = checks.integer("draws", draws, _FEWEST), model.expected_statistic(c0, n)
     pair = coupled_posteriors(model, prior, [statistic, expected], draws, checks.generator(rng))

@@ -30,7 +30,8 @@ def check_posterior(posterior: Any) -> None:
     """The `posterior` argument of a function that takes either kind."""
     if not isinstance(posterior, AnyPosterior):
         raise TypeError(
-            f"posterior must come from hs.sample or hs.laplace, not be a {type(posterior).__name__}"
+            f"posterior must come from hs.sample, hs.laplace or Posterior.from_draws, not be a "
+            f"{type(posterior).__name__}"
         )
 
 

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from hscale.scales.wavelet import WaveletBasis
 from hscale.tensors import mesh
 
 _SIDES = (4096, 256, 32)  # in each dimension, the box whose functions are listed one by one
-_OCTAVES = 32  # of frequency beyond that box, after which every summand is a pure power
+OCTAVES = 32  # of frequency beyond that box, after which every summand is a pure power
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,23 +30,25 @@ class Beyond:
     squared_frequencies: list[Array]
     resolutions: Array
 
-    @property
+    @cached_property
     def eigenvalues(self) -> Array:
         """λ at each node."""
         return np.sqrt(1 + sum(self.squared_frequencies))
 
-    def sum(self, log_terms: Array, decay: float) -> float:
-        """Σ exp(log_terms) over all those functions, if octaves end up shrinking by 2^(−decay)."""
+    def sum(self, log_terms: Array) -> float:
+        """Σ exp(log_terms) over all those functions, if octaves end up shrinking geometrically."""
         with np.errstate(over="ignore"):
             terms = np.exp(log_terms + np.log(self.counts))
-        last = terms[self.octaves == _OCTAVES].sum()
-        return float(terms.sum() + last * 2**-decay / -math.expm1(-decay * math.log(2)))
+        before, last = (terms[self.octaves == OCTAVES - i].sum() for i in (1, 0))
+        if not last < before:
+            return float(terms.sum()) if last == 0 else math.inf
+        return float(terms.sum() + last * (last / (before - last)))
 
 
 @lru_cache(maxsize=4)
 def beyond(scale: Scale) -> Beyond:
     """The functions that the scale's basis has and its shape leaves out."""
-    log2_stretch, weights = gauss_panels(np.arange(_OCTAVES + 1.0), 6)
+    log2_stretch, weights = gauss_panels(np.arange(OCTAVES + 1.0), 6)
     radial = (2**log2_stretch, weights * math.log(2), np.ceil(log2_stretch))
     basis = scale.bases[0]
     if isinstance(basis, WaveletBasis):

@@ -9,10 +9,14 @@ from numpy.typing import ArrayLike
 
 from hscale import checks
 from hscale.checks import Array
+from hscale.priors import Prior
 from hscale.scales.levels import white_noise_weights
-from hscale.theory.models import Statistic, WhiteNoiseModel
+from hscale.theory.distances import logs_beyond
+from hscale.theory.models import Model, Statistic, WhiteNoiseModel, is_direct
 from hscale.theory.posterior import Posterior
 from hscale.theory.summaries import check_posterior
+from hscale.theory.tails import OCTAVES, Beyond, beyond
+from hscale.theory.truths import Truth
 
 
 def chi_square_tail(weights: Array, counts: Array, x: float) -> float:
@@ -121,8 +125,11 @@ def white_noise_distance(posterior: Any, delta: float = 1.0) -> float:
     from scipy.special import ndtri
 
     check_posterior(posterior)
-    if not isinstance(posterior.model, WhiteNoiseModel):
-        raise ValueError(f"posterior must be of a WhiteNoiseModel, not of {posterior.model}")
+    if not is_direct(posterior.model) or posterior.statistic is None:
+        raise ValueError(
+            "posterior must be of a WhiteNoiseModel with no operator, and have its statistic; it "
+            f"is of {posterior.model}"
+        )
     weights = white_noise_weights(posterior.scale, delta)
     root_n, sd = math.sqrt(posterior.statistic.n), posterior.sd.ravel()
     shift = root_n * (posterior.mean - posterior.statistic.mean).ravel()
@@ -133,3 +140,33 @@ def white_noise_distance(posterior: Any, delta: float = 1.0) -> float:
         aligned = -np.diff(heights) @ rows / math.sqrt(2 * math.pi)
     squares = shift**2 + (root_n * sd - 1) ** 2 + 2 * root_n * (sd - aligned).clip(0)
     return math.sqrt(weights**2 @ squares)
+
+
+def distance_beyond(
+    model: Model, prior: Prior, truth: Truth | ArrayLike, n: float, delta: float
+) -> float:
+    """The root mean square of what the functions beyond the scale add to `white_noise_distance`.
+
+    With b = 1 / (1 + n v), each adds b² (1 + n θ₀²) + (1 − √(1 − b))², times its weight.
+    """
+
+    def logs(nodes: Beyond) -> tuple[Array, Array]:
+        a = nodes.resolutions
+        shrinkage = -np.logaddexp(0, np.add(*logs_beyond(model, prior, n, nodes)))
+        return -model.scale.d * np.log(a) - 2 * delta * np.log(np.log(a)), shrinkage
+
+    nodes = beyond(model.scale)
+    weights, b = np.exp(logs(nodes))
+    terms = nodes.counts * weights * (b**2 + (1 - np.sqrt(1 - b)) ** 2)
+    # Further octaves fall only as a power of their number.
+    last = nodes.octaves == OCTAVES
+    level = np.average(
+        np.log2(nodes.resolutions[last]), weights=nodes.counts[last] * weights[last] + 1e-300
+    )
+    total = terms.sum() + terms[last].sum() * (level + 0.5) * (level / (level + 0.5)) ** (
+        2 * delta
+    ) / (2 * delta - 1)
+    for nodes, magnitudes in truth.tail() if isinstance(truth, Truth) else []:
+        weights, shrinkage = logs(nodes)
+        total += n * nodes.sum(weights + 2 * (shrinkage + magnitudes))
+    return math.sqrt(total)

@@ -125,9 +125,6 @@ def test_what_is_not_one_continuous_law_is_refused(law):
 def test_other_combinations_are_refused():
     scale = hs.CosineScale(4)
     prior = hs.SeriesPrior(scale, 1, stats.laplace())
-    for model in hs.DensityModel(scale), hs.PoissonModel(scale):
-        with pytest.raises(ValueError, match="needs a WhiteNoiseModel"):
-            hs.sample(model, prior, model.statistic([0.5]))
     model = hs.WhiteNoiseModel(scale)
     with pytest.raises(ValueError, match="not Gaussian"):
         hs.laplace(model, prior, model.statistic(np.zeros(4), 1))

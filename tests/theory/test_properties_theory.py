@@ -160,7 +160,7 @@ CASES = {
     ),
     "convolution_band": lambda p: (
         reading(hs.convolution_band, "lower", "upper"),
-        dict(posterior=p.on(scales=PERIODIC).posterior(), **SUMMARY),
+        dict(posterior=p.on(NOISE, PERIODIC).posterior(), **SUMMARY),
     ),
     "band.convolve": lambda p: (
         getattr(band(p), p.pick(["convolve", "distance", "contains"])),

@@ -105,8 +105,6 @@ def test_study_is_the_same_on_threads_and_plots():
 def test_other_models_are_refused():
     model = hs.PoissonModel(hs.CosineScale(4))
     prior, statistic = hs.GaussianPrior(model.scale, 1), model.statistic([0.5])
-    with pytest.raises(ValueError, match="must be a WhiteNoiseModel"):
-        hs.coverage_study(model, prior, np.zeros(4), [100])
     with pytest.raises(ValueError, match="another model"):
         hs.goodness_of_fit(statistic, np.zeros(4))
     with pytest.raises(ValueError, match="of a WhiteNoiseModel"):

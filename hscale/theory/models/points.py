@@ -10,12 +10,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hscale import checks
+from hscale._core.callbacks import Target
 from hscale.checks import Array, Seed
 from hscale.likelihoods.points import PointLikelihood
 from hscale.quadrature.builder import UnitRule, build_quadrature
 from hscale.quadrature.tensor import Quadrature
 from hscale.scales import Scale
 from hscale.scales.operators import symmetric_operator
+from hscale.theory.grids import grid_of
 from hscale.theory.models.model import Model, Statistic
 
 if TYPE_CHECKING:
@@ -38,6 +40,7 @@ class PointModel(Model):
     """A model whose log-partition function is a function of ∫ exp(θ)."""
 
     normalised: ClassVar[bool]
+    sealed = True
 
     def __init__(self, scale: Scale, oversampling: int | None = None) -> None:
         super().__init__(scale)
@@ -123,13 +126,43 @@ class PointModel(Model):
 
     def simulate_statistic(self, c: ArrayLike, n: float, rng: Seed = None) -> Statistic:
         """The statistic of counts at the quadrature nodes, at a cost that does not depend on n."""
-        c, rng = self.scale.single(c), checks.generator(rng)
-        quadrature = self.converged_quadrature(c[None])
-        curvature = PointLikelihood(quadrature, True, 1, 0 * c).expand(c)
-        shares = curvature.masses.ravel()
-        counts = rng.multinomial(self._count(curvature.log_mass, n, rng), shares / shares.sum())
+        quadrature, log_mass, shares = self._masses(c)
+        rng = checks.generator(rng)
+        counts = rng.multinomial(self._count(log_mass, n, rng), shares / shares.sum())
         sums = quadrature.moments(counts.astype(float)).reshape(self.scale.shape)
         return Statistic(self.kind, self.scale, sums, float(n))
+
+    def expected_statistic(self, c: ArrayLike, n: float) -> Statistic:
+        if getattr(c, "function", None) is None:
+            return super().expected_statistic(c, n)
+        quadrature, log_mass, shares = self._masses(c)
+        count = checks.positive("n", n) * (1 if self.normalised else math.exp(log_mass))
+        sums = quadrature.moments(count * shares).reshape(self.scale.shape)
+        return Statistic(self.kind, self.scale, sums, float(n))
+
+    def _masses(self, c: ArrayLike) -> tuple[Quadrature, float, Array]:
+        """A rule, log ∫ exp(θ), and the nodes' shares. A truth that is a function counts whole."""
+        coefficients = self.scale.single(c)
+        if (function := getattr(c, "function", None)) is None:
+            quadrature = self.converged_quadrature(coefficients[None])
+            curvature = PointLikelihood(quadrature, True, 1, 0 * coefficients).expand(coefficients)
+            return quadrature, curvature.log_mass, curvature.masses.ravel()
+        grid = grid_of(self.scale, 2**17)
+        theta = grid.at(function)
+        logs = grid.normalised(theta)
+        return grid.quadrature, theta[0] - logs[0], np.exp(logs) * grid.weights
+
+
+def point_target(likelihood: PointLikelihood) -> Target:
+    """The value and gradient on one rule, for chains and optimisers that call from Python."""
+
+    def log_likelihood(c: Array) -> tuple[float, Array]:
+        mean = np.empty((1, len(c)))
+        partition = likelihood.partition(likelihood.quadrature.log_integral(c[None], mean))[0]
+        count = likelihood.n if likelihood.normalised else partition
+        return likelihood.sums @ c - partition, likelihood.sums - count * mean[0]
+
+    return Target(log_likelihood, likelihood.sums.shape)
 
 
 def _finite(values: Array) -> Array:

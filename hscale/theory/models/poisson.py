@@ -37,6 +37,9 @@ class PoissonModel(PointModel):
         exposure = checks.positive("exposure", exposure)
         return Statistic(self.kind, self.scale, self.scale.sums(points)[0], exposure)
 
+    def information(self, c0: Array) -> float:
+        return max(float(self.mean_map(c0).flat[0]), 1e-300)
+
     def _link(self, log_mass: Array) -> tuple[Array, Array]:
         with np.errstate(over="ignore"):
             return np.expm1(log_mass), np.exp(log_mass)
