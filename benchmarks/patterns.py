@@ -1,7 +1,7 @@
 """Real point patterns: predictions, and the time and memory of default fits.
 
 Usage: HSCALE_DATA=folder python benchmarks/patterns.py [--quick] [predictions] [fits]
-`Rscript benchmarks/data.R folder` writes the data.
+`Rscript benchmarks/data.R folder` writes the data of the timed fits.
 """
 
 import os
@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 from common import ARGUMENTS, QUICK, installed
+from pattern_data import HELD_OUT, TUNING, for_r, pattern
 from r_peers import ask
 
 import hscale as hs
@@ -45,29 +46,32 @@ def polygon(name):
     return shapely.Polygon(read(f"{name}_window")[["x", "y"]])
 
 
-def predictions():
+def gains(name, seed):
     """Nats for each unseen point over a flat intensity, after fitting a random half."""
+    points, window = pattern(name)
+    seen, unseen = np.array_split(np.random.default_rng(seed).permutation(points), 2)
+    fit = hs.fit_intensity(seen, window, rng=0, progress=False)
+    total = fit.expected_count(given_clusters=True).mean()
+    answers = {"hscale": [np.r_[fit.intensity.mean(unseen), total]]}
+    question = np.r_[for_r(window), len(seen), seen.ravel(), unseen.ravel()]
+    answers |= ask("pattern", [question], () if QUICK else ("spatstat", "adaptive", "mgcv"))
+    return {peer: np.log(v[:-1] / v[-1] * window.area).mean() for peer, (v,) in answers.items()}
+
+
+def predictions():
     import pandas as pd
 
-    if not present("bei", "lansing"):
-        return
-    patterns = {"bei": (read("bei"), (1000, 500))}
-    patterns |= {name: (trees, (1, 1)) for name, trees in read("lansing").groupby("species")}
-    rows = {}
-    for name, (table, sides) in list(patterns.items())[-1 if QUICK else 0 :]:
-        points = np.random.default_rng(0).permutation(table[["x", "y"]].to_numpy())
-        seen, unseen = np.array_split(points, 2)
-        fit = hs.fit_intensity(seen, [(0, side) for side in sides], rng=0, progress=False)
-        answers = {"hscale": [np.r_[fit.intensity.mean(unseen), fit.expected_count().mean()]]}
-        question = np.r_[sides, len(seen), seen.T.ravel(), unseen.T.ravel()]
-        answers |= ask("pattern", [question], ("spatstat", "mgcv"))
-        rows[name] = {
-            peer: np.log(values[:-1] / values[-1] * np.prod(sides)).mean()
-            for peer, (values,) in answers.items()
+    for title, names in {"tuning": TUNING, "held out": HELD_OUT}.items():
+        names = ["cholera"] if QUICK else names.split()
+        rows = {
+            name: pd.DataFrame([gains(name, seed) for seed in range(1 if QUICK else 3)]).mean()
+            for name in names
+            if pattern(name) is not None
         }
-    table = pd.DataFrame(rows).T
-    table.loc["mean"] = table.mean()
-    print(table.round(3))
+        if rows:
+            table = pd.DataFrame(rows).T
+            table.loc["mean"] = table.mean()
+            print(title, table.round(3), sep="\n", flush=True)
 
 
 def fits():
@@ -92,6 +96,6 @@ def fits():
         )
 
 
-if __name__ == "__main__" and installed("pandas"):
+if __name__ == "__main__" and installed("pandas", "shapely"):
     for part in ARGUMENTS or ("predictions", "fits"):
         {"predictions": predictions, "fits": fits}[part]()

@@ -12,6 +12,7 @@ from hscale.fits.density.entry import fit_density
 from hscale.fits.intensity.entry import fit_intensity
 from hscale.fits.signal.entry import fit_signal
 from hscale.functions.random_function import RandomFunction
+from hscale.geometry.covering import smooth
 from hscale.geometry.rasters import Raster
 from hscale.likelihoods.responses import Response
 from hscale.priors import GaussianPrior, SeriesPrior
@@ -114,6 +115,7 @@ __all__ = [
     "resolutions",
     "sample",
     "single_geometry_rate",
+    "smooth",
     "stability",
     "sup_band",
     "wasserstein",

@@ -95,15 +95,58 @@ CLUSTER_CELLS = 5  # recording cells for each function that is there for cluster
 # Clusters finer than a smooth map: their sd and length, as (median, sd of the log), and alpha.
 FINE_AMPLITUDE, FINE_LENGTH, FINE_ALPHA = (0.4, 1.0), (0.02, 0.7), 1.0
 FINE_Z, FINE_LOG_ODDS = 2.5, -1.0  # of the excess of close pairs that suggests them; and their odds
+TABLE_POINTS = (4097, 513, 97)  # on each axis, at which a user's function is tabulated
+LINE_POINTS = 2**18 + 1  # for a function of one coordinate alone: every two minutes of a year
+TABLE_ERROR = 0.003  # of its sd, that interpolation may leave; an effect is off by about as much
+MAP_DISTORTION = 0.01  # of a projection's areas, below which they count as true, as UTM's do
 MAP_ASPECT = 20  # of a box's sides, beyond which they are taken to be in different units
 DIRECTION_CHI2 = 9.0  # on two degrees of freedom, from which a direction is worth fitting
 DIRECTION_LOG_ODDS = -3.0  # against isotropy, which predicts better unless it is plainly wrong
 DIRECTION_SPREAD = 0.5  # radians about the first estimate: nearly even over all angles
 ECCENTRICITY = 0.2  # of the slopes' variances, below which even a sure direction gains little
+WAVELET_MARGIN = 1 / 8  # of the box, for edge wavelets, whose prior variance is large at its ends
 INTERCEPT_SD = 3.0  # about the log of the mean intensity, which the count nearly fixes
 EFFECT_SD = 2.5  # for a change of one standard deviation, or of category: a factor of 12
 # In amplitudes: so large that a plain trend needs hardly any series, which would bend at the edges.
 TREND_AMPLITUDES = 8
+
+# Smooth effects. Their hyperpriors leave a straight line likely.
+BEND_SERIES = SeriesLaw((0.25, 1.6), (0.3, 0.7), (2.0, 0.7), most_amplitude=(6, 6, 6))
+BEND_FUNCTIONS = 20  # enough for five waves; each costs a pass over the nodes in every gradient
+
+# Hot spots. Sizes are shares of the range, or of the root of a map's area.
+SCAN_CELLS = (512, 96)  # across the window: a narrower spot still stands out in its cell
+SPOT_POINTS, SPOT_CONTRAST = 6, 2.5  # the least in a square, and its rate over its surroundings'
+SPOT_NATS, SPOT_LOG_ODDS = 6.0, -1.0  # beyond the luckiest square; and beside the cost of its place
+NARROWEST_SPOT, WIDEST_SPOT = 1e-5, (0.025, 0.05)  # the series does as well beyond
+SPOT_CELLS = 2  # recording cells in the narrowest, so that one address is no spot
+MOST_SPOTS, SPOT_LEAD = 5, 4  # of more, only those that stand out this many times as much are kept
+SPOT_SDS = (1.2, 0.7, 0.3, 0.5)  # of its shape, log height, log width, and centre in widths
+
+# Clusters, in the same sizes
+CLUSTER_FREEDOM = 12  # of a series, below which it has followed none
+SPECTRUM_FUNCTIONS = (256, 28, 10)  # on each axis: hundreds of frequencies, which fix it to 15%
+TREND_WIDTH = (0.04, 0.2, 0.25)  # of the kernel that takes the trend out of the spectrum
+WIDEST_CLUSTER = (0.01, 0.05, 0.05)  # in sd. Slower variation is the intensity's own
+CLUSTER_NATS = 4  # that a plateau has to gain over a falling spectrum
+CLUSTER_KURTOSIS = 30  # of the residuals, which about ten equal clusters stay under
+
+# Cycles in event times
+EVENT_CYCLE = SeriesLaw((0.4, 1.2), (0.15, 0.8), (1.5, 0.9), most_amplitude=(8, 8, 8))
+EVENT_HARMONICS, PHASE_BINS = 96, 512  # a week to within an hour; and bins that resolve those
+CYCLE_EVENTS = 30  # with fewer, no line could stand out
+SOUGHT_REPEATS = (512, 2**14)  # the least and the most reach of a periodogram, which is n / 2
+CALENDAR_POWER = 6.0  # at a day, a week or a year, which noise reaches once in 400
+TIMELINE_CELLS, MOST_TIMELINE_CELLS = 64, 2**20  # for each repeat of the fastest that is sought
+DRIFT_REPEATS = 6  # across the window, within which a line beside a harmonic is no new period
+KNOT_EVENTS = 100  # between the knots of the trend that a cycle is measured against
+FOLD_PARTS = 8  # of a period, in which repeats are compared for their dispersion
+
+# Counts in polygons
+MOST_OVERLAP = 0.01  # of their area: slivers from simplified borders, but no repeated district
+DISTRICT_CELLS = 64  # across the window, on which their exposures are added up
+DISTRICT_FUNCTIONS, DISTRICT_BASIS = 2.5, (16, 96)  # across a small one; and across the window
+MOST_AREA_ENTRIES = 2**24  # districts times functions, whose table is kept
 
 # ---- Signals, in units of the samples' scatter about a straight line
 

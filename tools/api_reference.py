@@ -11,11 +11,11 @@ from hscale.functions.features import Feature
 from hscale.functions.peaks import Mode
 from hscale.inference.diagnostics import Diagnostics
 from hscale.results.density import Region
-from hscale.results.intensity import Residuals
+from hscale.results.residuals import Residuals
 
 FITS = [
     *(hs.fit_density, hs.DensityFit, Mode, Region),
-    *(hs.fit_intensity, hs.Raster, hs.IntensityFit, Residuals),
+    *(hs.fit_intensity, hs.Raster, hs.smooth, hs.IntensityFit, Residuals),
     *(hs.fit_signal, hs.SignalFit, hs.RandomFunction, Feature, Root, Diagnostics, hs.load),
     *(hs.Term, hs.Curves, hs.Hyperparameter, hs.Response),
 ]

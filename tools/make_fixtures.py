@@ -32,6 +32,16 @@ def _polygon(rng: np.random.Generator) -> Any:
     )
 
 
+def _events(rng: np.random.Generator) -> Any:
+    t = np.r_[rng.integers(0, 40, 300) + rng.beta(4, 4, 300), rng.normal(17.5, 0.01, 30)]
+    return hs.fit_intensity(t, (0, 40), period=1, covariates={"z": hs.smooth(np.sqrt)}, **_FEW)
+
+
+def _districts(rng: np.random.Generator) -> Any:
+    squares = [shapely.box(i // 3, i % 3, i // 3 + 1, i % 3 + 1) for i in range(9)]
+    return hs.fit_intensity(areas=(squares, rng.poisson(9, 9)), exposure=np.arange(5, 14), **_FEW)
+
+
 def _heaped(rng: np.random.Generator) -> Any:
     x = np.r_[np.zeros(100), rng.gamma(4, 5, 200).round(), 5 * rng.gamma(4, 1, 100).round()]
     return hs.fit_density(x, (0, None), **_FEW)
@@ -65,6 +75,8 @@ KINDS: dict[str, Callable[[np.random.Generator], Any]] = {
     "density_cylinder": _cylinder,
     "intensity_polygon": _polygon,
     "intensity_dates": _dates,
+    "intensity_events": _events,
+    "intensity_districts": _districts,
     "signal": _signal,
     "groups": lambda rng: hs.fit_density(rng.normal(size=90), by=np.arange(90) % 3, **_FEW),
 }

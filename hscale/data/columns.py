@@ -8,7 +8,7 @@ import numpy as np
 
 from hscale import checks
 from hscale.checks import Array
-from hscale.data import dates
+from hscale.data import dates, geo
 from hscale.data.containers import Values, named_columns, read_values
 from hscale.data.dates import DAY
 
@@ -43,6 +43,8 @@ class Column:
         The resolution of the dates and durations that come out.
     numbered : bool
         Whether the name was an integer.
+    crs : str
+        The WKT of the coordinate system, for the two axes of a map that declares one.
     """
 
     name: str
@@ -52,6 +54,7 @@ class Column:
     origin: int = 0
     tick: str = "us"
     numbered: bool = False
+    crs: str = ""
 
     @property
     def scale(self) -> float:
@@ -197,6 +200,10 @@ def position(key: Any, columns: Sequence[Column]) -> int | None:
 
 def read_points(argument: str, x: Any, columns: Sequence[Column]) -> tuple[Array, tuple[int, ...]]:
     """Points to evaluate at, as (m, d) floats, and the shape of one value at each of them."""
+    if geo.is_geo(x):
+        later = [c.name for c in columns[2:] if c.name in getattr(x, "columns", ())]
+        plane = geo.coordinates(argument, x, columns[0].crs).values()
+        x = dict(zip((c.name for c in columns), plane, strict=False)) | {n: x[n] for n in later}
     parts = _by_name(argument, x, [column.name for column in columns])
     if parts is not None:
         shapes = [part.array.shape for part in parts]

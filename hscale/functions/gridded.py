@@ -62,4 +62,14 @@ def dataset(
         name: (dims, values.reshape(shape) if len(dims) > 1 else values)
         for name, values in summaries.items()
     }
-    return xarray.Dataset(variables, coords, attrs)
+    result = xarray.Dataset(variables, coords, attrs)
+    return _georeferenced(result, crs, dims) if (crs := view.columns[0].crs) else result
+
+
+def _georeferenced(result: Any, crs: str, dims: list[str]) -> Any:
+    """As rioxarray and GDAL expect: rows from north to south, and the system in a coordinate."""
+    result = result.transpose(..., dims[1], dims[0]).sortby(dims[1], ascending=False)
+    result.coords["spatial_ref"] = (), 0, {"crs_wkt": crs, "spatial_ref": crs}
+    for variable in result.data_vars.values():
+        variable.encoding["grid_mapping"] = "spatial_ref"
+    return result

@@ -252,17 +252,25 @@ class RandomFunction(Operators):
         return Draws(self.source, self.orders[0], self.label)
 
     def to_xarray(
-        self, grid: Any = None, level: float = 0.95, simultaneous: bool = False
+        self,
+        grid: Any = None,
+        level: float = 0.95,
+        simultaneous: bool = False,
+        threshold: float | None = None,
     ) -> "Dataset":
         """The "mean", the "sd" and the band's "lower" and "upper" ends on a grid.
 
         `grid` is the number of points on each axis, or their coordinates, or a list or dict of
-        either for each axis. By default it spans the range that `plot` shows.
+        either for each axis. By default it spans the range that `plot` shows. A `threshold` adds
+        its "exceedance". A map keeps its coordinate system, in the form that rioxarray writes.
         """
 
         def summarise(x: Any) -> dict[str, Any]:
             lower, upper = self.band(x, level, simultaneous)
-            return {"mean": self.mean(x), "sd": self.sd(x), "lower": lower, "upper": upper}
+            found = {"mean": self.mean(x), "sd": self.sd(x), "lower": lower, "upper": upper}
+            if threshold is not None:
+                found["exceedance"] = self.exceedance(x, threshold)
+            return found
 
         attrs = {"long_name": self.label, "level": level, "simultaneous": int(simultaneous)}
         return gridded.dataset(self.source.view, grid, summarise, attrs)

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from hscale.checks import Array
+from hscale.data import geo
 from hscale.data.columns import Column
 from hscale.data.containers import Values, read_values
 from hscale.data.dates import parse
 from hscale.geometry.frames import read_box
-from hscale.geometry.polygons import in_polygon
+from hscale.geometry.polygons import in_polygon, polygon_areas
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +32,12 @@ class Window:
     def volume(self) -> float:
         """Its length, area or volume."""
         return float(self.volumes(list(np.column_stack([self.low, self.high]))).sum())
+
+    def stretch(self, columns: Sequence[Column]) -> float:
+        """On a map, the length of a unit of the second axis, in those of the first."""
+        if not geo.is_geographic(columns[0].crs):
+            return 1.0
+        return 1 / math.cos(math.radians((self.low[1] + self.high[1]) / 2))
 
     def shape(self) -> Any:
         """The polygon, for Shapely."""
@@ -75,50 +82,29 @@ class Window:
         return np.asarray(math.prod(widths))
 
 
-def polygon_areas(rings: Sequence[Array], xs: Array, ys: Array) -> Array:
-    """The area of a polygon in each cell, by Green's theorem.
-
-    Sides are cut at the grid's lines. Each piece then gives its signed height to the cells on its
-    left in full, and to its own cell in part.
-    """
-    starts = np.vstack([ring[:-1] for ring in rings])
-    moves = np.vstack([np.diff(ring, axis=0) for ring in rings])
-    sides, cuts = [np.arange(len(starts))] * 2, [np.zeros(len(starts)), np.ones(len(starts))]
-    for lines, start, move in zip((xs, ys), starts.T, moves.T, strict=True):
-        first = np.searchsorted(lines, np.minimum(start, start + move), side="right")
-        count = np.maximum(np.searchsorted(lines, np.maximum(start, start + move)) - first, 0)
-        side = np.repeat(np.arange(len(starts)), count)
-        crossed = lines[first[side] + np.arange(len(side)) - (np.cumsum(count) - count)[side]]
-        sides.append(side)
-        cuts.append((crossed - start[side]) / move[side])
-    side, cut = np.concatenate(sides), np.concatenate(cuts)
-    order = np.lexsort([cut, side])
-    side, cut = side[order], cut[order]
-    piece = np.flatnonzero(side[1:] == side[:-1])
-    side, begin, end = side[piece], cut[piece], cut[piece + 1]
-    x, y = (starts[side] + moves[side] * (begin + end)[:, None] / 2).T
-    height = moves[side, 1] * (end - begin) * ((ys[0] <= y) & (y <= ys[-1]))
-    column, row = np.searchsorted(xs[1:-1], x), np.searchsorted(ys[1:-1], y)
-    whole, partial = np.zeros((2, len(xs) - 1, len(ys) - 1))
-    np.add.at(whole, (column, row), height)
-    np.add.at(partial, (column, row), height * (np.clip(x, xs[0], xs[-1]) - xs[column]))
-    areas = partial + (np.cumsum(whole[::-1], axis=0)[::-1] - whole) * np.diff(xs)[:, None]
-    return np.where(areas > 1e-9 * np.outer(np.diff(xs), np.diff(ys)), areas, 0)
-
-
 def is_polygon(window: Any) -> bool:
-    """Whether this is a Shapely geometry."""
+    """Whether this is a Shapely geometry, GeoPandas' holder of some, or a list of them."""
+    if isinstance(window, list | tuple | np.ndarray):
+        return bool(np.iterable(window) and len(window)) and all(map(is_polygon, window))
     return hasattr(window, "geom_type")
+
+
+def split_window(window: Any) -> tuple[Any, list[Any]]:
+    """A window's polygons, or None if it is a box, and the limits that follow them."""
+    if is_polygon(window):
+        return window, []
+    if isinstance(window, list | tuple) and window and is_polygon(window[0]):
+        return window[0], list(window[1:])
+    return None, []
 
 
 def window_limits(window: Any) -> list[Values]:
     """The limits of a `window` argument on each axis, which say what kind of coordinate it is."""
-    if is_polygon(window):
-        return [Values(np.empty(0))] * 2
+    shapes, rest = split_window(window)
+    if shapes is not None:
+        return [Values(np.empty(0))] * 2 + (window_limits(rest) if rest else [])
     if not isinstance(window, list | tuple | np.ndarray) or not len(window):
         raise ValueError(f"window must be (low, high) pairs or a polygon, not {window!r}")
-    if is_polygon(window[0]):
-        return window_limits(window[0]) + window_limits(window[1:])
     return [_pair(pair) for pair in (window if np.ndim(window[0]) else [window])]
 
 
@@ -132,29 +118,19 @@ def _pair(limits: Any) -> Values:
 def read_window(
     argument: str, window: Any, columns: Sequence[Column], whole: Window | None = None
 ) -> Window:
-    """A box as (low, high) pairs, a Shapely polygon, or (polygon, (low, high)).
+    """A box as (low, high) pairs, polygons, or (polygons, (low, high)).
 
     For a part of a `whole` window, a limit may be None.
     """
-    parts = list(window) if isinstance(window, list | tuple) else [window]
-    if not parts or not is_polygon(parts[0]):
+    shapes, rest = split_window(window)
+    if shapes is None:
         return Window(*_limits(argument, window, columns, whole))
-    import shapely
-
-    polygon, *rest = parts
-    if not isinstance(polygon, shapely.Polygon | shapely.MultiPolygon):
-        raise TypeError(
-            f"{argument} must be a Polygon or MultiPolygon, not {type(polygon).__name__}"
-        )
     if len(columns) != 2 + len(rest):
         raise ValueError(
             f"{argument} has {2 + len(rest)} axes but the points have {len(columns)}; "
             "for space and time, give (polygon, (start, end))"
         )
-    if not polygon.is_valid:
-        raise ValueError(f"{argument} is an invalid polygon: {shapely.is_valid_reason(polygon)}")
-    if not polygon.area > 0:
-        raise ValueError(f"{argument} is a polygon with zero area")
+    polygon = united(argument, read_shapes(argument, shapes, columns[0].crs))
     box = [*np.reshape(polygon.bounds, (2, 2)).T, *rest]
     low, high = _limits(argument, box, columns, whole)
     return Window(low, high, _rings(polygon))
@@ -165,12 +141,43 @@ def _limits(argument: str, box: Any, columns: Sequence[Column], whole: Window | 
     return limits if whole is None else np.where(np.isinf(limits), [whole.low, whole.high], limits)
 
 
+def read_shapes(argument: str, shapes: Any, crs: str, bend: bool = True) -> Array:
+    """What `is_polygon`, as a flat array of Shapely's geometries in this system."""
+    if isinstance(shapes, list | tuple):
+        return np.concatenate([read_shapes(argument, some, crs, bend) for some in shapes])
+    return geo.geometries(argument, shapes, crs, bend)
+
+
+def _polygons(shapes: Any) -> Array:
+    """Those among some geometries, however deep in collections."""
+    import shapely
+
+    parts = shapely.get_parts(shapes)
+    while (shapely.get_type_id(parts) > shapely.GeometryType.POLYGON).any():
+        parts = shapely.get_parts(parts)
+    return parts[shapely.get_type_id(parts) == shapely.GeometryType.POLYGON]
+
+
+def united(argument: str, shapes: Array) -> Any:
+    """The area that some geometries cover, as one valid polygon or multipolygon."""
+    import shapely
+
+    if not len(parts := _polygons(shapes)) and not shapely.is_empty(shapes).all():
+        kind = type(shapes[0]).__name__
+        raise TypeError(f"{argument} must be a Polygon or MultiPolygon, not {kind}")
+    if len(invalid := parts[~shapely.is_valid(parts)]):
+        raise ValueError(f"{argument} is an invalid polygon: {shapely.is_valid_reason(invalid[0])}")
+    if not shapely.area(parts).sum() > 0:
+        raise ValueError(f"{argument} is a polygon with zero area")
+    return parts[0] if len(parts) == 1 else shapely.union_all(parts)
+
+
 def _rings(shape: Any) -> tuple[Array, ...]:
     import shapely
 
     rings = []
-    for part in shapely.get_parts(shape):
+    for part in _polygons(shape):
         for index, ring in enumerate(shapely.get_rings(part)):
-            vertices = shapely.get_coordinates(ring)
-            rings.append(vertices if ring.is_ccw == (index == 0) else vertices[::-1])
+            if len(vertices := shapely.get_coordinates(ring)):
+                rings.append(vertices if ring.is_ccw == (index == 0) else vertices[::-1])
     return tuple(rings)

@@ -46,6 +46,15 @@ class Periodogram:
         sums = fft.rfft(grid, _FINER * cells)[: int(_FINER * self.top) + 1]
         return (sums.real**2 + sums.imag**2) / (terms @ terms + 1e-300)
 
+    def at(self, frequency: float) -> float:
+        """The power at a frequency, or 0 beyond the top."""
+        return float(np.interp(_FINER * frequency, np.arange(len(self.power)), self.power, right=0))
+
+    def log_odds(self, frequency: float) -> float:
+        """Those of a cycle within one repeat of this frequency, which is uniform in its log."""
+        octaves = math.log(max(self.top / defaults.LEAST_REPEATS, 3))
+        return defaults.CYCLE_LOG_ODDS - math.log(frequency * octaves)
+
     def prominence(self, frequency: float) -> float:
         """The power near a frequency, over that of its neighbours on the higher side."""
         i, reach = round(_FINER * frequency), _FINER * int(np.clip(frequency / 2, 6, 60))

@@ -14,11 +14,12 @@ from hscale.functions.fields import Field
 from hscale.functions.parts import Part
 from hscale.functions.recorded import RecordedLaw
 from hscale.geometry.frames import Frame
-from hscale.geometry.rasters import Layer
+from hscale.geometry.layers import Layer
 from hscale.geometry.windows import Window
 from hscale.scales.basis import Basis
 from hscale.scales.daubechies import check_moments
 from hscale.terms.axes import StoredAxis
+from hscale.terms.bends import Bends
 from hscale.terms.protocol import Curves
 
 _LARGEST_PRIOR = 2**24  # functions, if it is that of a model with no draws to vouch for its size
@@ -77,12 +78,15 @@ def _axis(axis: StoredAxis) -> None:
 
 def _curves(curves: Any) -> None:
     (shape,) = curves.formula.shapes(2)
-    require(shape[:-1] == (1,), "the formula has other outputs")
+    rows = shape[:-1] == (1,) and len(curves.formula(np.zeros((2, 1)))) == 2
+    require(rows, "the formula has other outputs")
 
 
 def _layer(layer: Layer) -> None:
     require(layer.values.shape == tuple(map(len, layer.centres)), "values and centres disagree")
     require(all(_rises(centres, 1) for centres in layer.centres), "the centres do not rise")
+    sizes = [len(jumps) + 1 for jumps in layer.jumps if _rises(jumps, 0)]
+    require(not layer.jumps or sizes == list(layer.values.shape), "jumps and values disagree")
 
 
 def _part(part: Part) -> None:
@@ -132,8 +136,23 @@ def _recorded(law: RecordedLaw) -> None:
 def _intensity(fit: Any) -> None:
     field, window = fit.field, fit.region.window
     require(len(field.parts) == 1, "the field is not an intensity's")
-    terms = [term for layer in field.layers for term in getattr(layer, "terms", [None])]
-    require(fit.region.terms == terms, "the field and the region have different covariates")
+    linear, cyclic = ([isinstance(layer, cls) for layer in field.layers] for cls in (Layer, Curves))
+    require(sorted(linear)[::-1] == linear and sorted(cyclic) == cyclic, "the layers are shuffled")
+    terms = [term for layer in field.layers[: sum(linear)] for term in layer.terms]
+    bent = {layer.layer.name for layer in field.layers if isinstance(layer, Bends)}
+    same = fit.region.terms == terms and bent <= set(terms)
+    require(same, "the field and the region have different covariates")
+    marginal = fit.marginal_effects
+    require(marginal is None or len(marginal) == 1 + len(terms), "the effects are of other terms")
+    require(any(cyclic) == bool(len(fit.cycle_periods)), "the cycles and periods disagree")
+    require(fit.cluster_size >= 0, "cluster_size is negative")
+    spans = [
+        np.ptp([window.low, window.high], axis=0)[c.axis]
+        for c in field.layers
+        if isinstance(c, Curves)
+    ]
+    require(0 < fit.wavelength > 2.0**-26 * max(spans, default=0), "the wavelength is too short")
+    require(fit.region.districts is None or field.frame.d == 2, "districts are not on a map")
     require(fit.replicates > 0, "replicates is not positive")
     # These two set the size of the grids on which counts are integrated.
     box = np.array_equal([window.low, window.high], [field.frame.low, field.frame.high])
@@ -181,6 +200,10 @@ _RULES: dict[str, tuple[Callable[[Any], object], ...]] = {
     "axis": (_axis,),
     "curves": (_curves,),
     "raster": (_layer,),
+    "bends": (
+        lambda b: require(b.width > 0 and b.low < b.high and b.count > 0, "it has no range"),
+    ),
+    "spots": (lambda spots: require((spots.widths > 0).all() and spots.count, "one has no width"),),
     "recorded": (_recorded,),
     "part": (_part,),
     "function": (_field,),

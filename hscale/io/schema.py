@@ -25,8 +25,8 @@ from hscale.functions.signals import Components
 from hscale.functions.sources import View
 from hscale.geometry.formulas import Formula, Step
 from hscale.geometry.frames import Frame
-from hscale.geometry.rasters import Layer
-from hscale.geometry.regions import StudyRegion
+from hscale.geometry.layers import Layer
+from hscale.geometry.regions import Districts, StudyRegion
 from hscale.geometry.windows import Window
 from hscale.inference.diagnostics import Diagnostics
 from hscale.inference.report import Report
@@ -38,7 +38,9 @@ from hscale.scales.fourier import FourierBasis
 from hscale.scales.wavelet import WaveletBasis
 from hscale.terms.atoms import Atoms
 from hscale.terms.axes import Axis, StoredAxis
+from hscale.terms.bends import Bends
 from hscale.terms.protocol import Curves
+from hscale.terms.spots import Spots
 
 SHARED_SIZES = ("d", "draws")
 _FIT = "function=field view report count threads progress missing"
@@ -47,7 +49,8 @@ _FIT = "function=field view report count threads progress missing"
 FITS = {
     "density": f"{_FIT} panels:*,d,* effective_count histogram:2,* law "
     "atom_values:atoms,d:any atom_draws:atoms,draws roundings:d",
-    "intensity": f"{_FIT} region replicates intercept:draws totals:draws",
+    "intensity": f"{_FIT} region replicates intercept:draws totals:draws "
+    "periods=cycle_periods:*,draws wavelength::extended cluster_size marginal_effects:*,draws",
     "signal": f"{_FIT} name noise:draws family noise_model components effective_count strays "
     "understated",
     "groups": "fits:groups texts:groups label_kind log_shares:groups,draws log_bayes_factor::any "
@@ -66,7 +69,7 @@ RECORDS: dict[str, tuple[type, str]] = {
         Frame,
         "columns:d centre:d matrix:d,d low:d:extended high:d:extended periodic:d:bool",
     ),
-    "column": (Column, "name kind unit zone origin::any tick numbered"),
+    "column": (Column, "name kind unit zone origin::any tick numbered crs"),
     "part": (Part, "axes:d coefficients:... shift:*"),
     "axis": (StoredAxis, "basis formula"),
     "cosine": (CosineBasis, "size"),
@@ -75,7 +78,7 @@ RECORDS: dict[str, tuple[type, str]] = {
     "formula": (Formula, "steps outputs"),
     "step": (Step, "operation of value:..."),
     "curves": (Curves, "formula axis"),
-    "raster": (Layer, "name values:... centres:d,* levels smooth"),
+    "raster": (Layer, "name values:... centres:d,* levels smooth jumps:*,*"),
     "noise": (NoiseModel, "law spread wander shared:draws"),
     "law": (NoiseLaw, "degrees::extended outliers breadth skew power"),
     "components": (Components, "atoms cyclic:*:bool periods:*,draws"),
@@ -84,7 +87,10 @@ RECORDS: dict[str, tuple[type, str]] = {
     "leaves": (Leaves, "first:leaves last:leaves steps:leaves"),
     "view": (View, "columns:d window equal_aspect detail:* linear_quantiles"),
     "window": (Window, "low:d high:d rings:*,*,2"),
-    "region": (StudyRegion, "window effort exposure covariates"),
+    "region": (StudyRegion, "window effort exposure covariates ground districts"),
+    "districts": (Districts, "windows:n densities:n"),
+    "bends": (Bends, "layer centre width low high means:*"),
+    "spots": (Spots, "centres:n,d widths:n,d log_heights:n"),
 }
 # Code does not go into files: it is written out as formulas, with its constants.
 WRITTEN_OUT: dict[type, Callable[[Any], Any]] = {

@@ -57,7 +57,14 @@ def migrated(node: Any) -> Any:
     elif kind == "View":
         fields["linear_quantiles"] = True
     elif kind == "Column":
-        fields |= {"zone": None, "origin": 0, "tick": "us", "numbered": False}
+        fields |= {"zone": None, "origin": 0, "tick": "us", "numbered": False, "crs": ""}
+    elif kind == "Layer":
+        fields["jumps"] = []
+    elif kind == "Terrain":
+        fields |= {"ground": None, "districts": None}
+    elif kind == "IntensityFit":
+        fields |= {"periods": np.empty((0, len(fields["totals"]))), "wavelength": math.inf}
+        fields |= {"cluster_size": 0.0, "marginal_effects": None}
     elif kind == "SignalFit":
         fields |= _plain_signal(fields)
         if np.ptp(fields["noise"]):

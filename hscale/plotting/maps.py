@@ -55,7 +55,7 @@ def heat(ax: Any, view: Any, edges: Sequence[Array], values: Array, **style: Any
         outline = Path.make_compound_path(*[Path(ring, closed=True) for ring in rings])
         image.set_clip_path(ax.add_patch(PathPatch(outline, fill=False, linewidth=0.8)))
     if view.equal_aspect:
-        ax.set_aspect("equal")
+        ax.set_aspect(view.window.stretch(view.columns))
     if isinstance(ax.xaxis.get_major_locator(), AutoLocator):
         ax.locator_params(axis="x", nbins=5)
     return image

@@ -11,6 +11,7 @@ from hscale.checks import Array
 from hscale.geometry.frames import Frame
 from hscale.geometry.regions import StudyRegion
 from hscale.quadrature.nodal import AxisNodes, NodalBasis
+from hscale.quadrature.polygon_rule import corrected_weights
 from hscale.quadrature.tensor import Quadrature
 
 
@@ -75,19 +76,21 @@ def build_quadrature(
     """
     placed = [rule.nodes(axis, fineness) for rule, axis in zip(rules, axes, strict=True)]
     y, field, covariates = [p.y for p in placed], None, []
-    if frame and region and (region.exposure is not None or region.window.rings):
-        field = _log_exposure(region, frame.restore_axes([p.edges for p in placed]))
+    if frame and region and (region.exposure or region.ground or region.window.rings):
+        edges = frame.restore_axes([p.edges for p in placed])
+        field = _log_exposure(region, edges, frame.restore_axes(y))
     if log_factor is not None:
-        field = log_factor(y) if field is None else field + log_factor(y)
+        field = np.broadcast_to(log_factor(y) + (0 if field is None else field), list(map(len, y)))
     if frame and columns:
         values = columns(np.ix_(*frame.restore_axes(y)))
         covariates = [np.broadcast_to(x, list(map(len, y))).copy() for x in values]
     return Quadrature([p.nodal for p in placed], field, covariates, y)
 
 
-def _log_exposure(region: StudyRegion, edges: list[Array]) -> Array:
+def _log_exposure(region: StudyRegion, edges: list[Array], nodes: list[Array]) -> Array:
     """The log of its mean over each cell, counting 0 outside the window."""
     if region.exposure is None or len(region.exposure.centres[-1]) == 1:
         edges[2:] = [edge[[0, -1]] for edge in edges[2:]]  # the same at all times
-    with np.errstate(divide="ignore"):
-        return np.log(region.weights(edges) / math.prod(np.ix_(*map(np.diff, edges))))
+    weights = corrected_weights(region, edges, nodes)
+    with np.errstate(divide="ignore"):  # cells in a wavelet's margins have no width
+        return np.log(weights / np.maximum(math.prod(np.ix_(*map(np.diff, edges))), 1e-300))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 
@@ -43,6 +44,10 @@ class Quadrature:
     def harmonic(self) -> bool:
         """Whether every axis is trigonometric on an even grid, so that there is a symbol."""
         return all(axis.harmonic is not None for axis in self.axes)
+
+    def without_symbol(self) -> None:
+        """Rule the symbol out, for a likelihood whose Hessian is not a product with the masses."""
+        self.axes = tuple(replace(axis, harmonic=None) for axis in self.axes)
 
     def log_integral(self, rows: Array, mean: Array | None = None) -> Array:
         """log ∫ exp(θ) for each row of coefficients, with its gradient written to `mean`."""

@@ -22,7 +22,7 @@ from hscale.functions.random_function import RandomFunction
 from hscale.functions.recorded import Coupled, RecordedCdf, RecordedLaw, RecordedQuantile
 from hscale.functions.sources import FieldSource
 from hscale.geometry.frames import read_box
-from hscale.geometry.rasters import call
+from hscale.geometry.tabulation import call
 from hscale.geometry.windows import Window
 from hscale.plotting.fits import plot_density
 from hscale.results.export import LANDMARKS, Exported

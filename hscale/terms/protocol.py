@@ -10,9 +10,11 @@ import numpy as np
 
 from hscale.checks import Array, Order
 from hscale.geometry import jets
-from hscale.geometry.rasters import Layer
+from hscale.geometry.layers import Layer
 from hscale.pickling import without_caches
 from hscale.priors.hyperparameters import Hyperparameter
+from hscale.terms.bends import Bends
+from hscale.terms.spots import Spots
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +55,7 @@ class Curves:
         return jets.derivatives(self.formula(variable))[-1]
 
 
-Columns = Curves | Layer
+Columns = Curves | Layer | Bends | Spots
 
 
 class Term(ABC):

@@ -130,7 +130,7 @@ def test_the_schema_names_every_field():
 
 def test_a_file_names_no_class():
     kinds = {node[key] for node, key in places(list(map(tree_of, KINDS))) if key == "@kind"}
-    assert kinds == {*FITS, "cosine", "fourier", "wavelet", "raster", "curves"}
+    assert kinds == {*FITS, "cosine", "fourier", "wavelet", "raster", "curves", "bends", "spots"}
 
 
 def test_a_file_has_the_constants_that_its_answers_depend_on(path, monkeypatch):
@@ -297,6 +297,7 @@ def test_a_tampered_file_with_a_good_checksum_is_refused_or_has_whole_shapes(pat
         fit = hs.load(path)
     except container.FormatError:
         return
+    fit = fit.fits[0] if isinstance(fit, hs.GroupFits) else fit
     x = np.tile(fit.view.window.low / 2 + fit.view.window.high / 2, (2, 1))
     with np.errstate(all="ignore"):  # the numbers may be absurd
         values = fit.field.values(x, (0,) * x.shape[1], exponential=True)

@@ -19,6 +19,7 @@ from hscale.fits.density.candidate import density_candidates
 from hscale.fits.density.data import DensityData
 from hscale.fits.density.groups import group_densities, log_shares
 from hscale.fits.density.polygon import polygon_candidate
+from hscale.fits.intensity.search import searched
 from hscale.fits.options import Options
 from hscale.geometry.frames import Frame, read_bounds, read_periodic
 from hscale.geometry.windows import Window, is_polygon, read_window
@@ -122,7 +123,7 @@ def _fitted(data: DensityData, polygon: Window | None, options: Options) -> Dens
         levelled = partial(candidates, levelled=True) if data.cells else None
         outcome = pipeline.run(candidates(), options, fallback=levelled)
     else:
-        outcome = pipeline.run([polygon_candidate(data, polygon, options.series)], options)
+        outcome = searched(polygon_candidate(data, polygon, options.series), options)
     return density_fit(data, outcome, polygon, options, data)
 
 

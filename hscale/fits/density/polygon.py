@@ -21,7 +21,9 @@ def polygon_candidate(
     """For the rows that are no point mass."""
     region = StudyRegion.read(polygon, data.frame.columns, None, None)
     pattern = IntensityData.read(data.points, region, None, data.frame.periodic, 1, data.bins)
-    return intensity_candidate(replace(pattern, tempering=data.tempering), True, options)
+    # Without a table there are no hot spots, which a density's law could not hold.
+    pattern = replace(pattern, tempering=data.tempering, dispersion=1.0, table=None)
+    return intensity_candidate(pattern, True, options)
 
 
 def polygon_distribution(outcome: Outcome, polygon: Window) -> Distribution:
@@ -29,7 +31,7 @@ def polygon_distribution(outcome: Outcome, polygon: Window) -> Distribution:
     (estimate,), (coefficients,) = outcome.estimates, outcome.coefficients
     candidate = estimate.candidate
     assert isinstance(candidate, IntensityCandidate)
-    frame, quadrature = candidate.data.frame, candidate.model.likelihood.quadrature
+    frame, quadrature = candidate.data.frame, candidate.unmixed.quadrature
     shifts = frame.log_jacobian - quadrature.log_integral_of_columns(coefficients)
     counts = [max(size / 3, 24) if frame.d == 2 else max(size / 4, 6) for size in candidate.sizes]
     panels = tuple(np.linspace(0, 1, math.ceil(count) + 1) for count in counts)

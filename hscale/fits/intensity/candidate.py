@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -10,8 +9,9 @@ import numpy as np
 from hscale import defaults
 from hscale.checks import Array
 from hscale.fits.intensity.data import IntensityData
+from hscale.fits.intensity.timeline import Rhythm
 from hscale.functions.parts import Part
-from hscale.inference.candidates import Candidate, SeriesOptions, margin_for, most_for_points
+from hscale.inference.candidates import Candidate, SeriesOptions, most_for_points
 from hscale.inference.laplace import Laplace
 from hscale.inference.model import Model
 from hscale.inference.waves import missed_wave
@@ -26,11 +26,13 @@ from hscale.quadrature.window_rule import WindowRule
 from hscale.scales.basis import Basis
 from hscale.terms.axes import Axis
 from hscale.terms.base_density import BaseDensity
+from hscale.terms.effects import SmoothEffect, hot_spots
 from hscale.terms.families import Polynomial
 from hscale.terms.fixed import Effects, Trend, level
 from hscale.terms.predictor import Predictor
 from hscale.terms.protocol import Term
 from hscale.terms.series import Series
+from hscale.terms.spots import Spots
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -48,6 +50,10 @@ class IntensityCandidate(Candidate):
         Whether a second series holds clusters that are finer than the first. It sets the sizes.
     finest
         The most functions across the window, on each axis.
+    repeats
+        The dispersion that comes of repeated locations, if they count in full.
+    rhythm
+        Any cycles, which multiply the exposure.
     """
 
     data: IntensityData
@@ -56,37 +62,59 @@ class IntensityCandidate(Candidate):
     log_odds: float = 0.0
     fine: bool = False
     finest: Array | float = np.inf
+    repeats: float = 1.0
+    spots: Spots | None = None
+    rhythm: Rhythm | None = None
 
     def build(self) -> Model:
-        data, region = self.data, self.data.region
-        rules = [WindowRule.of(data, axis, margin) for axis, margin in enumerate(self.margins)]
+        rules = [self._rule(axis, margin) for axis, margin in enumerate(self.margins)]
         predictor, plain = self._predictor(rules)
+        likelihood, constant = self._likelihood(rules, predictor)
+        if self.angle:
+            likelihood.quadrature.without_symbol()
+            sizes = [axis.basis.size for axis in predictor.axes]
+            mixing = plane_waves(sizes, predictor.shape, predictor.size)
+            likelihood = MixedLikelihood(likelihood, mixing)
+        absent = ((defaults.INTENSITY_SERIES.absent, plain),) if predictor.series else ()
+        return Model(likelihood, predictor, constant + self.log_odds, absent)
+
+    def _rule(self, axis: int, margin: float) -> WindowRule:
+        rule, frame = WindowRule.of(self.data, axis, margin), self.data.frame
+        if self.spots is None:
+            return rule
+        peaks = np.array([self.spots.centres - frame.centre, self.spots.widths])[..., axis]
+        return replace(rule, peaks=peaks * frame.matrix[axis, axis])
+
+    def _likelihood(self, rules: list[WindowRule], predictor: Predictor) -> tuple[Any, float]:
+        """With what turns its evidence into that of the user's data."""
+        data, extras = self.data, predictor.extras
         quadrature = build_quadrature(
             rules,
             predictor.axes,
             self.fineness,
             frame=data.frame,
-            region=region,
-            columns=predictor.extras.standardised,
-            log_factor=partial(_cell_averages, data, self.pilot) if self.pilot else None,
+            region=data.region,
+            columns=extras.standardised,
+            log_factor=self._log_factor if self.pilot or self.rhythm else None,
         )
         if self.coarser is None:
             pairs = zip(predictor.axes, data.measure.nodes, strict=True)
             designs = [axis.expand(y)[0][0] for axis, y in pairs]
-            sums = data.tempering * np.append(data.measure.sums(designs), data.effect_sums)
+            others = [
+                data.sums_of(own) - data.mass * extras.centres[slots]
+                for own, slots in list(extras.slots.items())[len(data.region.covariates) :]
+            ]
+            sums = [data.measure.sums(designs).ravel(), data.effect_sums, *others]
+            total = data.tempering * np.concatenate(sums)
         else:
-            sums = self.coarser.unmixed.sums
-        log_n = data.level + math.log(data.replicates * region.effort) - data.frame.log_jacobian
-        likelihood: Any = PointLikelihood(quadrature, False, data.tempering * math.exp(log_n), sums)
-        if self.angle:
-            # The symbol's transforms know only products of waves.
-            quadrature.axes = tuple(replace(axis, harmonic=None) for axis in quadrature.axes)
-            sizes = [axis.basis.size for axis in predictor.axes]
-            mixing = plane_waves(sizes, predictor.shape, predictor.size)
-            likelihood = MixedLikelihood(likelihood, mixing)
-        constant = data.tempering * (data.mass * data.level + data.log_exposure) + self.log_odds
-        absent = ((defaults.INTENSITY_SERIES.absent, plain),) if predictor.series else ()
-        return Model(likelihood, predictor, constant + self._averaging(quadrature), absent)
+            total = self.coarser.unmixed.sums
+        constant = data.tempering * (data.mass * data.level + data.log_exposure)
+        constant += self._averaging(quadrature) + (self.rhythm.log_gain if self.rhythm else 0)
+        return PointLikelihood(quadrature, False, data.tempering * data.rate, total), constant
+
+    def _log_factor(self, nodes: list[Array]) -> Array:
+        factors = [_cell_averages(self.data, self.pilot, nodes)] if self.pilot else []
+        return np.asarray(sum(factors + ([self.rhythm.log_means(nodes)] if self.rhythm else [])))
 
     @property
     def unmixed(self) -> PointLikelihood:
@@ -122,11 +150,12 @@ class IntensityCandidate(Candidate):
             Axis(self._basis(i), rule.warp, line if margin == defaults.WIDEST_MARGIN else None)
             for i, (rule, margin) in enumerate(zip(rules, self.margins, strict=True))
         ]
-        plain, first = [level(defaults.INTERCEPT_SD)], 0
+        plain, first = list[Term]([level(defaults.INTERCEPT_SD)]), 0
         for layer in covariates:
             own, sds = slice(first, first + layer.count), np.full(layer.count, defaults.EFFECT_SD)
             plain.append(Effects(layer.name, layer, sds, data.means[own], data.scales[own]))
             first = own.stop
+        plain += [*map(SmoothEffect, data.bends), *([hot_spots(self.spots)] if self.spots else [])]
         field: list[Term] = []
         if math.prod(axis.basis.size for axis in axes) > 1:
             field.append(Series(axes, matern := self._prior(axes)))
@@ -168,13 +197,15 @@ class IntensityCandidate(Candidate):
 
     def resumed(self, laplace: Laplace, **changes: Any) -> Self:
         """The same with these changes, to be learned from where a fit got to."""
-        fresh = {"guess": laplace.named, "generation": 0, "coarser": None}
+        fresh: dict[str, Any] = {"guess": laplace.named, "generation": 0, "coarser": None}
         return replace(self, **fresh | changes)
 
     def resized(self, wanted: Array, lengths: Array, shrink: bool) -> Self:
         return self if self.fine else super().resized(wanted, lengths, shrink)
 
     def margins_for(self, lengths: Array, within: Array) -> tuple[float, ...]:
+        if self.options.dyadic:
+            return self.margins
         if self.data.sides is not None and self.angle != 0:
             lengths = np.maximum(
                 lengths, lengths * self.data.sides
@@ -197,8 +228,10 @@ class IntensityCandidate(Candidate):
         return most_for_points(self.data.n, len(self.sizes))
 
     def missed_wave(self, laplace: Laplace) -> Array | None:
+        if self.rhythm is not None:  # whose cycles the data have, and the masses lack
+            return None
         # A fast wave gets the narrowest margins, which leave more functions for the window.
-        narrow = tuple(m and margin_for(0) for m in self.margins)
+        narrow = self.margins_for(np.zeros(len(self.sizes)), np.array(self.sizes))
         limits = self.limits(narrow) * (1 - 2 * np.array(narrow)) / (1 - 2 * np.array(self.margins))
         axes, fit = self.model.predictor.axes, laplace.mode.hessian.curvature
         return missed_wave(axes, self.data.measure, self.data.tempering, fit, limits)
@@ -223,11 +256,17 @@ def _cell_averages(data: IntensityData, pilot: Part, nodes: list[Array]) -> Arra
 
 
 def intensity_candidate(
-    data: IntensityData, field: bool, options: SeriesOptions
+    data: IntensityData,
+    field: bool,
+    options: SeriesOptions,
+    kind: type[IntensityCandidate] = IntensityCandidate,
 ) -> IntensityCandidate:
     """The first candidate: modest in size, with wide margins."""
-    d, widest = data.frame.d, defaults.WIDEST_MARGIN * (field and not options.dyadic)
-    candidate = IntensityCandidate(
+    d, widest = (
+        data.frame.d,
+        field * (defaults.WAVELET_MARGIN if options.dyadic else defaults.WIDEST_MARGIN),
+    )
+    candidate = kind(
         name="the log intensity, with " + ("a latent field" if field else "no latent field"),
         options=options,
         sizes=(1,) * d,

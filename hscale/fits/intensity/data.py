@@ -1,7 +1,7 @@
 """From a point pattern to the summaries that its fit needs."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
 
@@ -13,10 +13,13 @@ from hscale.data.grids import Grid
 from hscale.data.overview import Overview, Strays
 from hscale.data.tables import Chunk, Table
 from hscale.fits.recordings import read_recordings, row_dispersion
+from hscale.geometry.covering import Smooth
 from hscale.geometry.frames import Frame, data_limits
-from hscale.geometry.rasters import call
 from hscale.geometry.regions import StudyRegion
+from hscale.geometry.tabulation import call
 from hscale.quadrature.measures import Atoms, Gridded, Measure, panel_count
+from hscale.terms.bends import Bends
+from hscale.terms.protocol import Columns
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,8 @@ class _Totals:
         if callable(exact) and not outside.all():  # its raster blurs where it drops to zero
             given = checks.finite("exposure", call(exact, x[~outside], frame.columns))
             exposure[~outside] = np.ravel(given)
+        if region.ground is not None:
+            exposure *= region.ground.at(list(x.T))
         columns = [np.log(np.maximum(exposure, 1e-300)), *region.columns(list(x.T))]
         masses = chunk.masses
         return cls(
@@ -66,6 +71,28 @@ class _Totals:
         gridded = self.gridded + other.gridded if self.gridded and other.gridded else None
         strays = self.outside + other.outside, self.unexposed + other.unexposed
         return _Totals(*strays, self.sums + other.sums, gridded)
+
+
+def _sums(functions: Columns, frame: Frame, chunk: Chunk) -> Array:
+    x, total = frame.wrap(chunk.points), np.zeros(functions.count)
+    masses = np.ones(len(x)) if chunk.masses is None else chunk.masses
+    for rows in (slice(i, i + 2**15) for i in range(0, len(x), 2**15)):
+        total += np.array(functions.columns(list(x[rows].T))) @ masses[rows]
+    return total
+
+
+def read_bends(region: StudyRegion, covariates: Any) -> tuple[Bends, ...]:
+    """Those of the covariates that are marked as smooth."""
+    pairs = zip(region.covariates, (covariates or {}).values(), strict=True)
+    if not (layers := [layer for layer, given in pairs if isinstance(given, Smooth)]):
+        return ()
+    (centres, weights), bends = region.survey(), []
+    for layer in layers:
+        if layer.levels:
+            raise ValueError(f"covariates[{layer.name!r}] has categories, so it cannot be smooth")
+        values = np.broadcast_to(layer.at(centres), weights.shape)
+        bends.append(Bends.of(layer, values[weights > 0], weights[weights > 0]))
+    return tuple(bends)
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +114,30 @@ class IntensityData:
     level: float  # the log of the constant intensity that matches the count
     extent: float  # the largest share of a side that the points span, or 1 if they are too few
     dispersion: float = 1.0  # that comes of repeated locations, and divides the `tempering`
+    table: Table | None = None  # for further passes
+    rows: Atoms | None = None  # a sample of the distinct points, if the measure is not of them all
+    bends: tuple[Bends, ...] = ()
+    _sums: dict[Columns, Array] = field(default_factory=dict)
+
+    @property
+    def sample(self) -> Atoms:
+        """All the distinct points, or some of them."""
+        sample = self.rows or self.measure
+        assert isinstance(sample, Atoms)
+        return sample
+
+    @property
+    def rate(self) -> float:
+        """The expected count for each unit of ∫ exposure · exp(θ) dy."""
+        effort = self.replicates * self.region.effort
+        return math.exp(self.level + math.log(effort) - self.frame.log_jacobian)
+
+    def sums_of(self, functions: Columns) -> Array:
+        """Over the points, which takes one more pass."""
+        assert self.table is not None
+        if functions not in self._sums:
+            self._sums[functions] = self.table.reduce(partial(_sums, functions, self.frame))
+        return self._sums[functions]
 
     @property
     def n(self) -> float:
@@ -100,8 +151,9 @@ class IntensityData:
         if not self.region.is_map(self.frame.columns) or self.frame.periodic[:2].any():
             return None
         ranges = window.high - window.low
-        area = window.volume / ranges[2:].prod()
-        return np.r_[ranges[:2] / math.sqrt(area), np.ones(len(ranges) - 2)]
+        stretch = window.stretch(self.frame.columns)
+        area = window.volume / ranges[2:].prod() * stretch
+        return np.r_[ranges[:2] * [1, stretch] / math.sqrt(area), np.ones(len(ranges) - 2)]
 
     @classmethod
     def read(
@@ -140,6 +192,7 @@ class IntensityData:
         totals.outside.refuse(table.argument, "outside the window", columns)
         totals.unexposed.refuse(table.argument, "where the exposure is zero", columns)
         y = np.clip(frame.standardise(sample.points), 0, 1)
+        atoms = Atoms(tuple(np.ascontiguousarray(y.T)), sample.masses)
         effort = replicates * region.effort
         return cls(
             frame,
@@ -149,7 +202,7 @@ class IntensityData:
             overview.mass,
             tempering,
             tuple(r.scaled(frame.centre[i], frame.matrix[i, i]) for i, r in enumerate(found)),
-            totals.gridded or Atoms(tuple(np.ascontiguousarray(y.T)), sample.masses),
+            totals.gridded or atoms,
             means,
             scales,
             (totals.sums[1:] - overview.mass * means) / scales,
@@ -157,4 +210,6 @@ class IntensityData:
             math.log(overview.mass + 0.5 / tempering) - math.log(effort) - math.log(volume),
             np.ptp(y, axis=0).max() if len(y) >= 10 else 1,
             dispersion,
+            table,
+            None if totals.gridded is None else atoms,
         )

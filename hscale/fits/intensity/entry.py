@@ -1,6 +1,5 @@
 """`fit_intensity`."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -10,19 +9,23 @@ from numpy.typing import ArrayLike
 
 from hscale import checks
 from hscale.checks import Array, Seed
+from hscale.data import geo
 from hscale.data.groups import gathered, like, split_by, with_labels
-from hscale.data.observations import cell_table, empty_table, read_observations
-from hscale.data.tables import Table
-from hscale.fits import pipeline
+from hscale.data.observations import empty_table, read_observations
+from hscale.fits.intensity import answer, arguments
+from hscale.fits.intensity.areas import AreaCandidate, read_areas
 from hscale.fits.intensity.candidate import intensity_candidate
-from hscale.fits.intensity.data import IntensityData
-from hscale.fits.intensity.groups import fit_types
-from hscale.fits.intensity.search import IntensitySearch, candidate_of, on_products
+from hscale.fits.intensity.cycles import find_cycles, time_axis
+from hscale.fits.intensity.data import IntensityData, read_bends
+from hscale.fits.intensity.drawn_cycles import with_cycles
+from hscale.fits.intensity.groups import type_intensities
+from hscale.fits.intensity.search import searched
 from hscale.fits.options import Options
-from hscale.fits.outcome import Outcome
-from hscale.functions.sources import View
+from hscale.fits.signal.arguments import read_periods
+from hscale.functions.counts import Counts
 from hscale.geometry.frames import read_periodic
-from hscale.geometry.rasters import Layer, Raster, place
+from hscale.geometry.layers import Layer
+from hscale.geometry.rasters import Raster
 from hscale.geometry.regions import StudyRegion
 from hscale.geometry.windows import Window, read_window, window_limits
 from hscale.results.groups import GroupFits
@@ -35,11 +38,13 @@ def fit_intensity(
     points: Any = None,
     window: Any = None,
     *,
+    areas: tuple[Any, Any] | None = None,
     exposure: Any = None,
     replicates: int = 1,
     covariates: Mapping[str, Any] | None = None,
     field: bool = True,
     periodic: bool | ArrayLike = False,
+    period: Any = None,
     counts: ArrayLike | None = None,
     weights: ArrayLike | None = None,
     histogram: tuple[Any, ...] | None = None,
@@ -55,26 +60,36 @@ def fit_intensity(
     """Estimate the intensity of a Poisson process, with its derivatives and credible bands.
 
     The points arrive at the rate replicates · exposure(x) · intensity(x), and the log intensity is
-    a latent field plus a linear term in any covariates.
+    a latent field plus the effects of any covariates. Cycles in time, hot spots, clusters and a
+    map's direction are added where the data show them.
 
     Parameters
     ----------
-    points : array_like, data frame or Raster
+    points : array_like, data frame, GeoDataFrame, GeoSeries or Raster
         Of shape (n,) or (n, d), with d at most 3. There may be none. It may hold dates, or be
         memory-mapped or Dask. A `Raster` holds counts on a grid, and its blanks are unobserved.
-    window : (low, high) pairs, Shapely polygon, or (polygon, (start, end))
-        Where points were looked for. Counts on a grid have their own by default.
-    exposure : float, function or Raster
-        Such as the population at risk or the survey effort.
+        Windows and rasters are converted to the points' coordinate system, and rates are per true
+        area: per square metre for longitudes and latitudes.
+    window : (low, high) pairs, polygons, or (polygons, (start, end))
+        Where points were looked for. Polygons are Shapely's or GeoPandas', and several are united.
+        Counts on a grid have their own window by default.
+    areas : (polygons, counts)
+        In place of points and a window. A count that is missing was not observed.
+    exposure : float, function, Raster or xarray.DataArray
+        Such as the population at risk or the survey effort, per unit of area. With `areas` it may
+        be one total for each polygon, which is spread evenly over it.
     replicates : int
         How many independent patterns were pooled into `points`.
-    covariates : dict of functions or Raster
+    covariates : dict of functions, Raster or xarray.DataArray
         A function takes the points as one array, or one argument for each coordinate. Text values
-        are categories, each compared with the first in sorted order.
+        are categories, each compared with the first in sorted order. Effects are linear, but for
+        covariates that are wrapped in `smooth`.
     field : bool
         False leaves a plain Poisson regression.
     periodic : bool, or one for each axis
         Whether the window's two ends are the same point, as for the time of day.
+    period : float, duration or a list of them
+        Of cycles in time. By default clear ones are found; [] allows none.
     counts : array_like
         Row i stands for that many points.
     weights : array_like
@@ -90,25 +105,38 @@ def fit_intensity(
     >>> print(fit.intensity.mean([1, 1]).round(-1), fit.expected_count().mean().round(-1))
     150.0 600.0
     """
+    replicates = checks.integer("replicates", replicates)
+    checks.instance("field", field, bool, np.bool_)
+    if areas is not None:
+        others = points, window, period, counts, weights, histogram, by
+        if any(given is not None for given in others) or np.any(periodic):
+            raise ValueError(
+                "areas takes the place of points and window, so period, periodic, counts, weights, "
+                "histogram and by cannot go with it"
+            )
+        options = Options.read(2, basis, alpha, draws, threads, progress, rng)
+        return _fit_areas(areas, exposure, covariates, replicates, bool(field), options)
     observed: Layer | None = None
     cells: list[Array] | None
+    crs = arguments.system_of(points, window)
+    if geo.is_geo(points):
+        points = arguments.geo_rows(points, window, crs)
+        window = arguments.window_around(window, points, crs)
     rows, labels = with_labels("points", {"rows": points, "counts": counts, "weights": weights}, by)
     if isinstance(points, Raster):
         if any(given is not None for given in (counts, weights, histogram, by)):
             raise ValueError(
                 "points is a Raster of counts, so counts, weights, histogram and by are not"
             )
-        table, cells, observed = _read_counts(points, time_unit)
+        table, cells, observed = arguments.read_counts(points, time_unit)
     else:
         table, cells = read_observations("points", histogram=histogram, time_unit=time_unit, **rows)
     if window is None and cells is None:
         raise TypeError("window is missing: an intensity depends on where points were looked for")
     if isinstance(points, list | tuple | np.ndarray) and not len(points) and np.ndim(points) == 1:
         table = empty_table("points", window_limits(window), time_unit)
-    columns, d = table.columns, len(table.columns)
-    options = Options.read(d, basis, alpha, draws, threads, progress, rng)
-    replicates = checks.integer("replicates", replicates)
-    checks.instance("field", field, bool, np.bool_)
+    columns = table.columns = arguments.with_system(table.columns, crs)
+    options = Options.read(d := len(columns), basis, alpha, draws, threads, progress, rng)
     if window is None and cells is not None:
         extent = Window(*np.array([edges[[0, -1]] for edges in cells]).T)
     else:
@@ -123,63 +151,32 @@ def fit_intensity(
             observed = replace(observed, values=seen)
         region = replace(region, exposure=observed)
 
-    if labels is not None:
-        tables, missing = split_by(table, labels)
-        data, *parts = (
-            IntensityData.read(own, region, exposure, wraps, replicates, None)
-            for own in (like(table, gathered(*tables)), *tables)
-        )
-        groups = fit_types(intensity_candidate(data, bool(field), options.series), parts, options)
-        fits = [_result(outcome, options) for outcome in groups.outcomes]
-        return GroupFits.of(labels, fits, groups.log_bayes_factor, missing)
-    data = IntensityData.read(table, region, exposure, wraps, replicates, cells)
+    time = time_axis(columns, named=True) or 0
+    periods = read_periods(period, columns[time : time + 1], wraps[time])
+    periods = [] if periods is None and not field else periods
+    tables, missing = ([], 0) if labels is None else split_by(table, labels)
+    data, *parts = (
+        IntensityData.read(own, region, exposure, wraps, replicates, cells)
+        for own in ([like(table, gathered(*tables)), *tables] if tables else [table])
+    )
+    data = replace(data, bends=read_bends(region, covariates))
     candidate = intensity_candidate(data, bool(field), options.series)
-    outcome = pipeline.run([candidate], options, IntensitySearch())
-    return replace(_result(outcome, options), missing=table.missing)
+    if labels is not None:
+        fits, log_bayes_factor = type_intensities(candidate, parts, periods, options)
+        return GroupFits.of(labels, fits, log_bayes_factor, missing)
+    rhythm, folds = find_cycles(data, periods)
+    outcome = searched(replace(candidate, rhythm=rhythm), options)
+    fit = answer.with_clusters(answer.result(outcome, options), outcome, options)
+    return replace(with_cycles(fit, rhythm, folds, options), missing=table.missing)
 
 
-def _read_counts(raster: Raster, time_unit: str) -> tuple[Table, list[Array], Layer | None]:
-    """The table, the edges of the cells, and which are observed if any is blank."""
-    if raster.levels or any(axis is None for axis in raster.axes):
-        raise ValueError("points must be a Raster of numbers, with centres for every axis")
-    columns = raster._columns("points", time_unit)
-    layer = place("points", raster, columns)
-    cells = [
-        np.r_[2 * c[0] - e[0], e, 2 * c[-1] - e[-1]]
-        for c, e in zip(layer.centres, layer.edges, strict=True)
-    ]
-    table = cell_table("points", np.nan_to_num(layer.values), list(layer.centres), columns)
-    blank = np.isnan(layer.values)
-    if blank.all():
-        raise ValueError("points is a Raster in which every pixel is blank")
-    return (
-        table,
-        cells,
-        replace(layer, name="exposure", values=1.0 * ~blank) if blank.any() else None,
-    )
-
-
-def _result(outcome: Outcome, options: Options) -> IntensityFit:
-    outcome = on_products(outcome)
-    (estimate,), (coefficients,) = outcome.estimates, outcome.coefficients
-    data = candidate_of(estimate).data
-    likelihood, field = candidate_of(estimate).unmixed, outcome.field(data.frame, [data.level])
-    quadrature, window = likelihood.quadrature, data.region.window
-    series = coefficients[: quadrature.modes]
-    window_mean = likelihood.expand(np.zeros(quadrature.size)).mean[: quadrature.modes]
-    intercept = field.parts[0].shift + window_mean.astype(series.dtype) @ series
-    log_totals = quadrature.log_integral_of_columns(coefficients)
-    totals = np.exp(log_totals + math.log(likelihood.n / data.tempering / data.replicates))
-    return IntensityFit(
-        field=field,
-        view=View(data.frame.columns, window, data.region.is_map(data.frame.columns)),
-        # Given the field, so that comparing with a fit that has none gives a Bayes factor.
-        report=replace(outcome.report, log_evidence=estimate.log_evidence_with_series),
-        count=data.count,
-        threads=options.threads,
-        progress=options.progress,
-        region=data.region,
-        replicates=data.replicates,
-        intercept=intercept[outcome.order],
-        totals=totals[outcome.order],
-    )
+def _fit_areas(
+    areas: Any, exposure: Any, covariates: Any, replicates: int, field: bool, options: Options
+) -> IntensityFit:
+    data = read_areas(areas, exposure, covariates, replicates)
+    data = replace(data, bends=read_bends(data.region, covariates))
+    candidate = intensity_candidate(data, field, options.series, AreaCandidate)
+    fit = answer.result(searched(candidate, options), options)
+    if missing := int(np.isnan(data.measure.masses).sum()):  # the rule has left those districts out
+        return replace(fit, missing=missing, totals=Counts(fit.field, fit.region).within(None))
+    return fit

@@ -10,7 +10,6 @@ from hscale.checks import Array
 from hscale.fits.intensity.candidate import IntensityCandidate
 from hscale.fits.intensity.data import IntensityData
 from hscale.inference.laplace import Laplace
-from hscale.quadrature.measures import Atoms
 
 
 def _resolved(data: IntensityData) -> Array:
@@ -44,7 +43,7 @@ def with_fine_series(candidate: IntensityCandidate, laplace: Laplace) -> Intensi
     data, options = candidate.data, candidate.options
     if data.frame.d != 2 or data.sides is None or not (laplace.model.predictor.series and data.n):
         return None
-    if not isinstance(data.measure, Atoms) or candidate.angle is not None or options.alpha:
+    if data.table is None or data.rows or candidate.angle is not None or options.alpha:
         return None
     across = data.sides * math.sqrt(defaults.ROUGH_FUNCTIONS / data.sides.prod())
     across = np.minimum(across, np.minimum(_resolved(data), candidate.finest))
@@ -76,4 +75,5 @@ def with_repeats(candidate: IntensityCandidate, laplace: Laplace) -> IntensityCa
         sizes=candidate.options.sizes_within(np.array(candidate.sizes), finest / inside + 1),
         data=replace(data, tempering=data.tempering * data.dispersion),
         finest=finest,
+        repeats=data.dispersion,
     )

@@ -1,6 +1,5 @@
 """Adding cycles to a signal's model: those that the user names, or those that the data show."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -144,8 +143,7 @@ def with_found_cycles(residuals: Residuals, tick: Tick) -> Estimate:
         for periodogram in _periodograms(residuals):
             if (repeats := periodogram.strongest()) is None:
                 continue
-            octaves = math.log(max(periodogram.top / defaults.LEAST_REPEATS, 3))
-            log_odds = defaults.CYCLE_LOG_ODDS - math.log(repeats * octaves)
+            log_odds = periodogram.log_odds(repeats)
             cycle = _cycle(residuals, periodogram, repeats, False)
             other = _added(best, cycle, periodogram.y, log_odds, tick)
             if other.log_evidence > best.log_evidence:
