@@ -99,6 +99,7 @@ TABLE_POINTS = (4097, 513, 97)  # on each axis, at which a user's function is ta
 LINE_POINTS = 2**18 + 1  # for a function of one coordinate alone: every two minutes of a year
 TABLE_ERROR = 0.003  # of its sd, that interpolation may leave; an effect is off by about as much
 MAP_DISTORTION = 0.01  # of a projection's areas, below which they count as true, as UTM's do
+LEAST_MAP = 12  # functions on an axis, below which shrinking only leads to growing again
 MAP_ASPECT = 20  # of a box's sides, beyond which they are taken to be in different units
 DIRECTION_CHI2 = 9.0  # on two degrees of freedom, from which a direction is worth fitting
 DIRECTION_LOG_ODDS = -3.0  # against isotropy, which predicts better unless it is plainly wrong
@@ -136,6 +137,7 @@ EVENT_CYCLE = SeriesLaw((0.4, 1.2), (0.15, 0.8), (1.5, 0.9), most_amplitude=(8, 
 EVENT_HARMONICS, PHASE_BINS = 96, 512  # a week to within an hour; and bins that resolve those
 CYCLE_EVENTS = 30  # with fewer, no line could stand out
 SOUGHT_REPEATS = (512, 2**14)  # the least and the most reach of a periodogram, which is n / 2
+CYCLE_NATS = 2  # of log odds for one to be kept, since a few bursts can fall in phase by chance
 CALENDAR_POWER = 6.0  # at a day, a week or a year, which noise reaches once in 400
 TIMELINE_CELLS, MOST_TIMELINE_CELLS = 64, 2**20  # for each repeat of the fastest that is sought
 DRIFT_REPEATS = 6  # across the window, within which a line beside a harmonic is no new period

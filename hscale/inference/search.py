@@ -11,7 +11,7 @@ from hscale import defaults
 from hscale.checks import Array
 from hscale.inference.candidates import Candidate
 from hscale.inference.climb import climb, log_volume, surround
-from hscale.inference.conjugate import approximate
+from hscale.inference.conjugate import Conjugate, approximate
 from hscale.inference.laplace import Laplace
 from hscale.inference.mode import rule_error_near
 
@@ -89,7 +89,10 @@ class Estimate:
     def nodes(self, tick: Tick) -> tuple[list[Laplace], Array]:
         """Values of φ that stand for its posterior, and their weights."""
         # With many degrees of freedom, φ's posterior is narrow and all but Gaussian.
-        nodes, weights = surround(self.laplace, tick, weigh=self.laplace.freedom.sum() < 200)
+        # But a term that finds nothing, such as a group's departure, has a wide and skewed one.
+        wide = np.linalg.eigvalsh(self.laplace.derivatives[1]).min(initial=np.inf) < 1
+        idle = wide and not isinstance(self.laplace, Conjugate)
+        nodes, weights = surround(self.laplace, tick, idle or self.laplace.freedom.sum() < 200)
         present, *absent = np.exp([evidence - self.log_evidence for _, evidence in self.cases])
         return nodes + [point for point, _ in self.cases[1:]], np.append(present * weights, absent)
 

@@ -201,6 +201,8 @@ class IntensityCandidate(Candidate):
         return replace(self, **fresh | changes)
 
     def resized(self, wanted: Array, lengths: Array, shrink: bool) -> Self:
+        if len(self.sizes) == 2:  # a smaller basis would rule out the prior's usual lengths
+            wanted = np.maximum(wanted, np.minimum(defaults.LEAST_MAP / np.array(self.sizes), 1))
         return self if self.fine else super().resized(wanted, lengths, shrink)
 
     def margins_for(self, lengths: Array, within: Array) -> tuple[float, ...]:

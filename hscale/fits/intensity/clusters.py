@@ -74,4 +74,9 @@ def inflation(candidate: IntensityCandidate, laplace: Laplace) -> float:
     wave = (squares / (1 + weights[best] @ shapes[best])).max() > 3 * math.log(len(squares)) + 8
     field, shares = along_axes(tables, residuals * used) ** 2, masses / masses.sum()
     kurtosis = np.vdot(shares, field**2) / np.vdot(shares, field) ** 2
-    return 1 if wave or kurtosis > defaults.CLUSTER_KURTOSIS else 1 + float(weights[best, 1])
+    if wave or kurtosis > defaults.CLUSTER_KURTOSIS:
+        return 1
+    # A falling part that is not needed cannot be negative, so it only takes from the plateau.
+    alone, heights = _whittle(squares, shapes[:-1, 1:])
+    needed = values[best] > alone.max() + defaults.CLUSTER_NATS
+    return 1 + float(weights[best, 1] if needed else heights[alone.argmax(), 0])

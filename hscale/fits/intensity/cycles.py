@@ -99,7 +99,9 @@ def _found(
             fold.refitted(line, others).refitted(line, others)
             for fold in _suggested(line, folds, top, calendar)
         )
-        if (new := next((fold for fold in trials if fold.log_gain > 0), None)) is None:
+        if (
+            new := next((fold for fold in trials if fold.log_gain > defaults.CYCLE_NATS), None)
+        ) is None:
             break
         # It takes the place of a found one that is its low harmonic.
         lower = np.array([2, 3]) * new.repeats
