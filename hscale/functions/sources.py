@@ -27,9 +27,11 @@ class View:
     equal_aspect: bool = False
     detail: Array | None = None  # in one dimension, points that resolve the function
     linear_quantiles: bool = False  # a fit saved in format 1 keeps the bands that it had
+    repeats: float = 0.0  # in one dimension, of the fastest cycle across the window
 
     def grid(self, count: int) -> list[Array]:
         """About `count` coordinates across the window, on each axis."""
+        count = max(count, int(min(12 * self.repeats, 2**13)))
         axes = list(np.linspace(self.window.low, self.window.high, count, axis=1))
         if self.detail is not None:
             ranks = np.linspace(0, len(self.detail) - 1, count // 2)

@@ -85,7 +85,7 @@ RECORDS: dict[str, tuple[type, str]] = {
     "atoms": (Atoms, "shapes:n,5 heights:n owners:n:int"),
     "recorded": (RecordedLaw, "axes:d bins:d,*:int shares:d,*,draws cells:..."),
     "leaves": (Leaves, "first:leaves last:leaves steps:leaves"),
-    "view": (View, "columns:d window equal_aspect detail:* linear_quantiles"),
+    "view": (View, "columns:d window equal_aspect detail:* linear_quantiles repeats"),
     "window": (Window, "low:d high:d rings:*,*,2"),
     "region": (StudyRegion, "window effort exposure covariates ground districts"),
     "districts": (Districts, "windows:n densities:n"),

@@ -55,7 +55,7 @@ def migrated(node: Any) -> Any:
         fields |= {"atom_values": np.empty((0, d)), "atom_draws": np.empty((0, draws))}
         fields |= {"law": None, "roundings": [""] * d}
     elif kind == "View":
-        fields["linear_quantiles"] = True
+        fields |= {"linear_quantiles": True, "repeats": 0.0}
     elif kind == "Column":
         fields |= {"zone": None, "origin": 0, "tick": "us", "numbered": False, "crs": ""}
     elif kind == "Layer":

@@ -109,10 +109,36 @@ def _draw_atoms(fit: Any, ax: Any, level: float) -> None:
     twin.set_ylabel("point mass", color="C1")
 
 
+def _trend_and_cycles(fit: Any, trend: Any, intensity: Any, level: float) -> Any:
+    """The trend and, in one dimension, the intensity over a few periods of each cycle."""
+    if trend.d > 1:
+        return plot_function_and_slope(trend, level)
+    figure, axes = curves.new_figure(1 + len(fit.periods), 1, 7, 2.6)
+    draw_curve(trend, axes[0], level, simultaneous=False, color="C0")
+    axes[0].legend(frameon=False)
+    view, window = fit.view, fit.view.window
+    for ax, period in zip(axes[1:], np.sort(fit.periods.mean(axis=1))[::-1], strict=True):
+        ends = np.clip(
+            (window.low + window.high) / 2 + [[-period], [period]], window.low, window.high
+        )
+        near = replace(
+            view, window=replace(window, low=ends[0], high=ends[1]), repeats=0, detail=None
+        )
+        source = replace(intensity.source, view=near)
+        draw_curve(replace(intensity, source=source), ax, level, simultaneous=False, color="C0")
+        ax.set_title(f"period {period:.5g}", fontsize="medium")
+        ax.set_ylim(bottom=0)
+    return figure
+
+
 def plot_intensity(fit: Any, level: float, points: Array | None) -> Any:
     """See `IntensityFit.plot`."""
     per = f" per {fit.time_unit}" if fit.time_unit else ""
-    figure = plot_function_and_slope(replace(fit.intensity, name="intensity" + per), level, points)
+    intensity = replace(fit.intensity, name="intensity" + per)
+    if len(fit.periods):
+        figure = _trend_and_cycles(fit, replace(fit.trend, name="trend" + per), intensity, level)
+    else:
+        figure = plot_function_and_slope(intensity, level, points)
     if len(fit.names) == 1:
         ax = figure.axes[0]
         ax.set_ylim(bottom=0)

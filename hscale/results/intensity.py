@@ -195,7 +195,7 @@ class IntensityFit(Fit):
     def plot(self, level: float = 0.95, points: ArrayLike | None = None) -> "Figure":
         """The intensity and its rate of change; in 2-D, maps of its mean, sd and gradient.
 
-        Any `points` are drawn on top.
+        Any `points` are drawn on top. With cycles it shows the trend, and in 1-D each cycle.
         """
         x = None if points is None else read_points("points", points, self.view.columns)[0]
         return plot_intensity(self, checks.probability("level", level), x)

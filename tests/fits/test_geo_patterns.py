@@ -10,8 +10,6 @@ import xarray as xr
 
 import hscale as hs
 
-# Some releases of rioxarray multiply affine maps in a way that those have deprecated.
-pytestmark = pytest.mark.filterwarnings("ignore:Use `@` matmul:PendingDeprecationWarning")
 LOW, HIGH, UTM = np.array([4e5, 5e6]), np.array([4.4e5, 5.03e6]), 32632
 WINDOW = gpd.GeoSeries([shapely.box(*LOW, *HIGH)], crs=UTM)
 

@@ -72,6 +72,12 @@ def with_cycles(
         report = _joined(report, own, "cycle" + f" {count}" * (count > 1), text)
     rows = np.vstack([field.effects, np.vstack(effects)[:, np.argsort(field.order)]])
     field = replace(field, layers=tuple(layers), effects=rows)
+    view = replace(fit.view, repeats=max(fold.repeats for fold in folds) * (field.frame.d == 1))
     return replace(
-        fit, field=field, report=report, cycle_periods=np.array(periods), wavelength=wavelength
+        fit,
+        view=view,
+        field=field,
+        report=report,
+        cycle_periods=np.array(periods),
+        wavelength=wavelength,
     )
