@@ -128,15 +128,13 @@ class Density:
 
     def _check_mass(self, name: str) -> None:
         """Refuse a density that goes on repeating itself, as SciPy's circular ones do."""
-        low, high = self.bulk
-        width = (high - low) * np.linspace(0.01, 4, 400)
-        for end, edge, g in (self.low, low, low - width), (self.high, high, high + width):
-            if math.isinf(end) and np.exp(self.log(g)).sum() * abs(g[0] - edge) > 0.5:
-                raise ValueError(
-                    f"{name} must be a law on the line, but the density of {self} does not "
-                    "integrate to 1 there; for a circular law take its version on an interval, "
-                    "such as scipy.stats.vonmises_line"
-                )
+        far = self.knots[np.abs(self.knots - self.median) > 1e6 * (self.bulk[1] - self.bulk[0])]
+        if (self._raw(far) + np.log(np.abs(far - self.median)) > 10).any():
+            raise ValueError(
+                f"{name} must be a law on the line, but the density of {self} does not integrate "
+                "to 1 there; for a circular law take its version on an interval, such as "
+                "scipy.stats.vonmises_line"
+            )
 
     def _raw(self, g: Array) -> Array:
         with np.errstate(all="ignore"):

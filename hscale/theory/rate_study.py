@@ -35,7 +35,8 @@ def check_same(
 ) -> None:
     """Refuse to merge studies whose settings, by size, differ in more than n."""
     for n, setting in second.items():
-        own = first.get(n) or next(iter(first.values())) | {k: setting[k] for k in ("n", "prior")}
+        free = ["n", *["prior"] * (setting["kind of prior"] != "fixed")]
+        own = first.get(n) or next(iter(first.values())) | {name: setting[name] for name in free}
         for name, value in setting.items():
             if own.get(name) != value:
                 raise ValueError(

@@ -41,6 +41,7 @@ class Case:
     c0: Array
     n: float
     precision: float  # n times the model's `information`
+    varies: bool  # whether the prior depends on n
 
     def describe(self) -> dict[str, str]:
         """Enough to tell one study's checkpoint from another's."""
@@ -48,6 +49,7 @@ class Case:
         gains = model.mean_map(1 + 0 * self.c0) if isinstance(model, WhiteNoiseModel) else 0
         return {
             "n": repr(self.n),
+            "kind of prior": "a function of n" if self.varies else "fixed",
             "model": f"{model} #{digest(gains)}",
             "prior": f"{self.prior} #{digest(free_weights(model, self.prior))}",
             "truth": f"{truth} #{digest(self.c0)}",
@@ -72,7 +74,9 @@ def list_cases(
     for n in array.tolist():
         check_pair(model, chosen := prior(n) if callable(prior) else prior)
         given = truth if isinstance(truth, Truth) else c0
-        cases.append(Case(model, chosen, given, c0, n, max(n * information, 1e-300)))
+        cases.append(
+            Case(model, chosen, given, c0, n, max(n * information, 1e-300), callable(prior))
+        )
     return cases
 
 
@@ -167,7 +171,7 @@ def health(posterior: Any) -> Record:
     stats = getattr(posterior, "sample_stats", {})
     if not stats:
         return {"acceptance": 1.0, "rhat": 1.0}
-    judged = stats["lp"].shape[1] >= 25
+    judged = stats["lp"].size >= 100
     return {
         "acceptance": stats["acceptance_rate"].mean(),
         "rhat": posterior.diagnostics.rhat if judged else 1.0,
