@@ -283,6 +283,7 @@ TRANSPORT_CELLS = (40, 160)  # of each coefficient's spline; the first suits any
 TRANSPORT_MISFIT = 0.5  # variance of the splines' error, beyond which a quarter of proposals fail
 HYPERPARAMETER_CELLS = (128, 64)  # on each axis of the grid of proposals, for one and for two
 HYPERPARAMETER_ROUNDS = 3  # of expanding the likelihood where the hyperparameters were last best
+HIERARCHICAL_STEPS = 3  # at least; fewer are accepted on average, but stick in a long tail
 OPAQUE_HEAD = 512  # coefficients whose correlations cost about as much as a call into Python
 DIFFERENCE_STEP = 0.003  # posterior sds: above single precision's noise, below any change of curve
 

@@ -68,25 +68,23 @@ class AdaptiveChain:
         chain.move(self._rng.choice(self._latest, 1))
         return chain
 
-    def warm_up(self, steps: int | None = None, transitions: int | None = None) -> Tuning:
+    def warm_up(
+        self, steps: int | None = None, transitions: int | None = None, least_steps: int = 1
+    ) -> Tuning:
         """Tune the steps, and the Gaussian too if it needs that and `transitions` are not fixed."""
         windows = defaults.ADAPTATIONS if transitions is None else 0
         with serial_blas, np.errstate(all="ignore"):  # the first trajectories may go far astray
             for window in range(windows + 1):
-                tuning, z, scores = self._tune(
-                    defaults.ADAPTATION_DRAWS * window, steps, transitions
-                )
+                tuning = Tuning(1, steps, least_steps)
+                z, scores = self._tune(tuning, defaults.ADAPTATION_DRAWS * window, transitions)
                 if window == windows or self.stuck or not self._adapt(z, scores):
                     break
         self.state.set_schedule(*tuning.schedule(_CYCLE, self._rng))
         self.tuning, self._latest = tuning, z if len(z) else self.state.whitened()[:1]
         return tuning
 
-    def _tune(
-        self, least: int, fixed: int | None, transitions: int | None
-    ) -> tuple[Tuning, Array, Array]:
-        """The steps, and the latest draws z with the gradients of the log posterior in z."""
-        tuning = Tuning(1, fixed)
+    def _tune(self, tuning: Tuning, least: int, transitions: int | None) -> tuple[Array, Array]:
+        """Tune the steps. Returns the latest draws z, and the log posterior's gradients in z."""
         rates: list[float] = []
         seen: deque[Array] = deque(maxlen=min(_REMEMBERED // len(self._sd), 400))
 
@@ -105,7 +103,7 @@ class AdaptiveChain:
         self.stuck = bool(rates and np.mean(rates[-72:]) < 0.1)
         self._walled = self.state.walls > len(rates) / 16
         z, scores = np.reshape(seen, (len(seen), 2, len(self._sd)))[len(seen) // 8 :].swapaxes(0, 1)
-        return tuning, z, scores
+        return z, scores
 
     def _adapt(self, z: Array, scores: Array) -> bool:
         """Move to the Gaussian that fits these draws, unless it is near the present one."""

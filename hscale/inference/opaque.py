@@ -67,21 +67,23 @@ class OpaquePosterior:
         # Each coefficient counts by its prior, and then as near equally as the prior allows.
         pulls = np.abs(gradient * self.sd)
         for units in self.sd, self.sd / np.maximum(pulls / (np.median(pulls) or 1), 1):
-            direction, found = units * rng.standard_normal(len(c)), []
+            direction, found = units * rng.standard_normal(len(c)), {}
             claimed, typical = gradient @ direction, np.linalg.norm(gradient * direction)
-            for step in 1e-4, 1e-2, 1e-6, 1e-8:
-                ends = [self.log_likelihood(c + h * direction)[0] for h in (step, -step)]
-                found.append((ends[0] - ends[1]) / (2 * step))
-                slack = 0.01 * typical + 1e-14 * abs(value) / step * (step >= 1e-4) + 1e-9
-                if abs(found[-1] - claimed) <= slack:
+            for power in -4, -3, -2, -1, 0, -5, -6, -7, -8:
+                step = 10.0**power
+                ahead, behind = (self.log_likelihood(c + h * direction)[0] for h in (step, -step))
+                found[power] = (ahead - behind) / (2 * step)
+                if abs(found[power] - claimed) <= 0.01 * typical + 1e-11 * abs(value) + 1e-9:
                     break
             else:
-                # Values too noisy or too near an edge to give one slope prove nothing.
-                if np.isclose(found[:2], [found[2], found[0]], 0.002, 0).any():
+                # Rounding, an edge or a sharp bend can spoil any one step, but not two alike.
+                slopes = np.array([found[power] for power in sorted(found)])
+                alike = np.abs(np.diff(slopes)) < 0.02 * np.abs(slopes[1:] - claimed)
+                if (alike & (slopes[1:] != 0)).any() or not slopes.any():
                     raise ValueError(
                         "the function's gradient is not that of its value: along a random "
                         f"direction it gives the slope {claimed:.6g}, and the values "
-                        f"{found[0]:.6g}"
+                        f"{slopes[1:][alike][-1]:.6g}"
                     )
 
     def find_mode(self, start: Array, rng: np.random.Generator) -> tuple[Array, list[Factor]]:

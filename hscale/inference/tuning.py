@@ -21,8 +21,8 @@ the number of trajectories of each chain that left the likelihood's support."""
 class Tuning:
     """A schedule of trajectories, which several chains may share."""
 
-    def __init__(self, chains: int, fixed_steps: int | None = None) -> None:
-        self.chains, self.fixed_steps = chains, fixed_steps
+    def __init__(self, chains: int, fixed_steps: int | None = None, least_steps: int = 1) -> None:
+        self.chains, self.fixed_steps, self.least_steps = chains, fixed_steps, least_steps
         self.step_size, self.length = _QUARTER_TURN / (fixed_steps or 2), _QUARTER_TURN
 
     def warm_up(self, trial: Trial, transitions: int | None = None) -> None:
@@ -63,7 +63,8 @@ class Tuning:
     @property
     def steps(self) -> int:
         """In a usual trajectory. One too few wastes more than one too many, so it rounds up."""
-        return self.fixed_steps or math.ceil(self.length / self.step_size - 0.22)
+        tuned = math.ceil(self.length / self.step_size - 0.22)
+        return self.fixed_steps or max(tuned, self.least_steps)
 
     @property
     def angle(self) -> float:

@@ -103,7 +103,7 @@ class _Chains(Source):
 class _Adaptive(Source):
     """One chain finds the mode and warms up. The rest start from its draws."""
 
-    preconditioner = "secant"
+    preconditioner, least_steps = "secant", 1
 
     def __init__(
         self, target: Callable[[], Target], sd: Array, start: Array, options: Options
@@ -116,7 +116,7 @@ class _Adaptive(Source):
     def warm_up(self, each: Mapper, tick: Tick) -> None:
         options, targets = self._options, iter(self._targets[1:])
         first = AdaptiveChain(*self._first, True, None, options.rng.spawn(1)[0])
-        tuning = first.warm_up(options.steps, options.warmup)
+        tuning = first.warm_up(options.steps, options.warmup, self.least_steps)
         self._chains = ChainSet(
             lambda seeds: first.sibling(next(targets), seeds),
             1,
@@ -134,6 +134,8 @@ class _Adaptive(Source):
 
 class _Joint(_Adaptive):
     """The same, on the coefficients and the hyperparameters together."""
+
+    least_steps = defaults.HIERARCHICAL_STEPS
 
     def __init__(
         self,
