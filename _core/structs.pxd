@@ -167,6 +167,10 @@ cdef struct Transport:
     const double* origin
     const double* slope
     const double* curvature
+    # Where T_k was straightened, the force that this leaves over, as a broken line on the knots.
+    Py_ssize_t straightened
+    const Py_ssize_t* which
+    const double* forces  # [straightened][knot]
     # The prior: c_k inverse_k - location has the standard law. A fixed coefficient's inverse is 0.
     const double* inverse
     Law law

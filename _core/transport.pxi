@@ -58,6 +58,20 @@ cdef vec log_prior_in_v(
     return result
 
 
+cdef void add_forces(
+    const Transport* t, Py_ssize_t batch, const double* v, double* gradient
+) noexcept nogil:
+    cdef Py_ssize_t i, j, cell
+    cdef const double* forces
+    cdef double x
+    for j in range(t.straightened):
+        forces = t.forces + j * t.knots
+        for i in range(t.which[j] * batch, (t.which[j] + 1) * batch):
+            x = (v[i] + t.reach) * (0.5 * (t.knots - 1) / t.reach)
+            cell = <Py_ssize_t>min(x, t.knots - 2.) if x > 0 else 0
+            gradient[i] += forces[cell] + (x - cell) * (forces[cell + 1] - forces[cell])
+
+
 cdef void transported(
     Chain* chain, const double* v, double* value, double* gradient, bint last
 ) noexcept nogil:
@@ -75,6 +89,7 @@ cdef void transported(
         (<vec*>gradient)[i] = ((<vec*>gradient)[i] - expected) * (
             per_unit * (<const vec*>t.derivative)[i]
         )
+    add_forces(t, chain.root.batch, v, gradient)
     if last and chain.root.batch > 1:
         (<vec*>value)[0] += log_prior_in_v(t, chain.root, v)
     elif last:

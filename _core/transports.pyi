@@ -12,6 +12,8 @@ class TransportMap:
         parabolas: Array,
         weights: Array,
         law: Callable[[Array], Array] | tuple[str, float, float, float],
+        which: Array,
+        forces: Array,
     ) -> None: ...
 
 def tilted_quantiles(

@@ -41,10 +41,13 @@ cdef class TransportMap(Memory):
     `tables` is (coefficient, knot, 2): the value of T_k at even knots over ±reach, and its slope
     for each cell, with rows of zeros up to a multiple of 8. `parabolas` has the origin, slope and
     curvature of what stood for the log-likelihood. The prior is c_k = weights_k g_k, where `law`
-    is the log density of g, or (a name in LAWS, location, scale, degrees of freedom).
+    is the log density of g, or (a name in LAWS, location, scale, degrees of freedom). `forces` has
+    a row of further forces at the knots for each of the coefficients in `which`.
     """
 
-    def __cinit__(self, const double[:, :, ::1] tables, double reach, parabolas, weights, law):
+    def __cinit__(
+        self, const double[:, :, ::1] tables, double reach, parabolas, weights, law, which, forces
+    ):
         cdef Transport* t = &self.transport
         t.size, t.knots, t.reach = len(weights), tables.shape[1], reach
         check_shape(
@@ -53,6 +56,11 @@ cdef class TransportMap(Memory):
             (padded(max(t.size, 1)), max(t.knots, 2), 2),
         )
         check_shape("parabolas", np.shape(parabolas), (3, t.size))
+        check_shape("forces", np.shape(forces), (len(which), t.knots))
+        if len(which) and not 0 <= min(which) <= max(which) < t.size:
+            raise ValueError(f"which must list indices below {t.size}")
+        t.straightened, t.which = len(which), <Py_ssize_t*>self.copy(which, np.intp)
+        t.forces = <double*>self.copy(forces, float)
         t.tables, self.tables, self.parabolas = &tables[0, 0, 0], tables, parabolas
         if callable(law):
             t.law, t.log_prior, t.context = OTHER, call_log_density, <void*>self

@@ -276,11 +276,12 @@ ADAPTATION_RATIO = 1.35  # of standard deviations, below which a refit would mos
 ADAPTATION_RIDGE = 0.1  # keeps the present variance in directions that few draws have explored
 
 # Priors that are not Gaussian, or have laws for their parameters. These only shape proposals.
-PROPAGATION_ROUNDS, PROPAGATION_SWEEPS = 4, 4  # most expansions of the likelihood; updates on each
+PROPAGATION_ROUNDS, PROPAGATION_SWEEPS = 6, 4  # most expansions of the likelihood; updates on each
 PROPAGATION_DAMPING = 0.7  # correlated coefficients overshoot if all take their full step at once
 PROPAGATION_MISS = 0.3  # in a marginal's mean, in sds, or its log variance, which a chain absorbs
 TRANSPORT_CELLS = (40, 160)  # of each coefficient's spline; the first suits any smooth law
 TRANSPORT_MISFIT = 0.5  # variance of the splines' error, beyond which a quarter of proposals fail
+HARMLESS_BEND = 0.1  # curvature that a map may add, of the normal's own, and stay as it is
 HYPERPARAMETER_CELLS = (128, 64)  # on each axis of the grid of proposals, for one and for two
 HYPERPARAMETER_ROUNDS = 3  # of expanding the likelihood where the hyperparameters were last best
 HIERARCHICAL_STEPS = 3  # at least; fewer are accepted on average, but stick in a long tail

@@ -13,10 +13,11 @@ from hscale.checks import Array
 from hscale.inference.adaptive import AdaptiveChain
 from hscale.inference.hessian import LARGEST_HEAD
 from hscale.inference.hierarchy import Evidence, GridChains, Joint, hyperparameters, weights_at
-from hscale.inference.marginals import Expander, Marginals, Parabolas, Transport, gaussian_parabolas
+from hscale.inference.marginals import Expander, Marginals, Parabolas, gaussian_parabolas
 from hscale.inference.mode import cheap_head
 from hscale.inference.preconditioner import preconditioner
 from hscale.inference.sampler import ChainSet, Sampler
+from hscale.inference.transport import Transport
 from hscale.inference.tuning import Tuning
 from hscale.likelihoods.points import PointLikelihood
 from hscale.priors import GaussianPrior, Prior, SeriesPrior
@@ -281,7 +282,7 @@ def _points(
     for likelihood, finer in modes.rules(model, statistic):
         # Maps only shape the proposals, so those of a rule that was nearly right will do.
         if not isinstance(fitted, Transport) or error > 3:
-            expand, most = modes.point_expander(likelihood), cheap_head(likelihood, 2)
+            expand, most = modes.point_expander(likelihood, model.scale), cheap_head(likelihood, 2)
             fitted = _approximation(
                 partial(point_target, likelihood), expand, prior, weights, most, options
             )

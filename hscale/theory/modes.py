@@ -11,12 +11,14 @@ from hscale._core.callbacks import NotFiniteError
 from hscale.checks import Array
 from hscale.inference.hessian import LARGEST_HEAD, Factor, Hessian
 from hscale.inference.krylov import conjugate_gradients
-from hscale.inference.marginals import Expander
+from hscale.inference.marginals import Expander, Expansion
 from hscale.inference.mode import Mode, find_mode, rule_error_near
 from hscale.inference.opaque import OpaquePosterior, compose
 from hscale.inference.products import ProductCurvature, differences
 from hscale.likelihoods.points import PointLikelihood
 from hscale.priors import GaussianPrior, Prior, SeriesPrior
+from hscale.scales import Scale, WaveletScale
+from hscale.scales.levels import resolutions
 from hscale.theory.models import Model, Statistic, WhiteNoiseModel
 from hscale.theory.models.points import PointModel
 
@@ -83,18 +85,26 @@ def point_modes(
         near = mode if error < 10 else None
 
 
-def point_expander(likelihood: PointLikelihood) -> Expander:
+def point_expander(likelihood: PointLikelihood, scale: Scale) -> Expander:
     """Each search starts from the last one's result."""
     last: Mode | None = None
+    heights = (2 * resolutions(scale).ravel() if isinstance(scale, WaveletScale) else 2) ** (
+        scale.d / 2
+    )
 
-    def expand(sd: Array, tilt: Array) -> tuple[Array, object]:
+    def expand(sd: Array, tilt: Array) -> Expansion:
         nonlocal last
         tilted = PointLikelihood(
             likelihood.quadrature, likelihood.normalised, likelihood.n, likelihood.sums + tilt
         )
         vars(tilted)["flat"] = likelihood.flat[0], likelihood.flat[1] + tilt @ likelihood.flat[0]
         last = find_mode(tilted, sd, last, 0.05, None if last is None else last.factor)
-        return last.c, last.hessian.curvature
+        curvature = last.hessian.curvature
+        # Where a point lies alone, Newton's step would raise θ by far more than 1, though the top
+        # of a Poisson log-likelihood is only the log of that away.
+        steps = np.abs(curvature.gradient - tilt) / curvature.diagonal.clip(1e-100)
+        rises = np.maximum(heights * steps - 1, 1e-9)
+        return Expansion(last.c, curvature, curvature.diagonal * (rises / np.log1p(rises) - 1))
 
     return expand
 
@@ -133,12 +143,12 @@ class OpaqueExpander:
         """So far."""
         return self._checks + self._target.calls
 
-    def __call__(self, sd: Array, tilt: Array) -> tuple[Array, ProductCurvature]:
+    def __call__(self, sd: Array, tilt: Array) -> Expansion:
         if self._constant is not None:
-            return self._linear_mode(sd, tilt, self._constant).c, self._constant
+            return Expansion(self._linear_mode(sd, tilt, self._constant).c, self._constant)
         curvature = self._curvature(self._search(sd, tilt))
         curvature.make_positive(sd.clip(LEAST_SD))
-        return self._c, curvature
+        return Expansion(self._c, curvature)
 
     def _linear_mode(self, sd: Array, tilt: Array, curvature: ProductCurvature) -> Mode:
         hessian, pull = Hessian(curvature, sd), sd * (self._statistic.sums.ravel() + tilt)

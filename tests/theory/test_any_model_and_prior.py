@@ -179,6 +179,15 @@ def test_many_coefficients_mix_well_and_agree_with_white_noise(law, shape):
     assert np.median(posterior.sd / exact.sd) == pytest.approx(1, abs=0.03)
 
 
+@pytest.mark.filterwarnings("ignore:.*(not converged|diverged)")
+@pytest.mark.parametrize(("law", "most"), [(stats.laplace(), 40), (stats.cauchy(), 1000)])
+def test_a_density_with_empty_stretches_and_a_lone_point_mixes(law, most):
+    rng, model = np.random.default_rng(1), hs.DensityModel(hs.WaveletScale(1024, periodic=True), 2)
+    statistic = model.statistic(np.r_[rng.normal(0.3, 0.05, 2500), rng.normal(0.6, 0.02, 2500)])
+    posterior = hs.sample(model, hs.SeriesPrior(model.scale, 1, law), statistic, 300, rng=0)
+    assert posterior.gradients < most * posterior.diagnostics.ess
+
+
 @settings(max_examples=15, deadline=None, derandomize=True)
 @given(st.sampled_from(["Laplace", "Student", "uniform"]), st.floats(-4, 4), st.floats(-1.5, 1.5))
 def test_tilted_quantiles_match_quadrature(name, y, log_tau):
