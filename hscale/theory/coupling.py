@@ -7,10 +7,10 @@ import numpy as np
 from hscale.checks import Array
 from hscale.priors import GaussianPrior, Prior
 from hscale.theory.gaussian import laplace
-from hscale.theory.methods import Options
 from hscale.theory.models import Model, Statistic, WhiteNoiseModel, diagonal_information
 from hscale.theory.models.points import PointModel
 from hscale.theory.solve import draw_posterior
+from hscale.theory.sources import Options
 
 _CHAINS = 4
 _WARMUP = 24  # fixed, so that two runs use their noise in step

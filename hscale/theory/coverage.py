@@ -20,13 +20,13 @@ from hscale.theory.coupling import conjugate
 from hscale.theory.distances import posterior_tail
 from hscale.theory.gaussian import laplace
 from hscale.theory.losses import by_name
-from hscale.theory.methods import Options
 from hscale.theory.models import Model, is_direct
 from hscale.theory.norm_sets import l2_ball, sup_band
 from hscale.theory.posterior import Posterior
 from hscale.theory.repeats import Case, Priors, health, list_cases, repeat, warn_of
 from hscale.theory.set_study import CoverageStudy
 from hscale.theory.solve import draw_posterior
+from hscale.theory.sources import Options
 from hscale.theory.summaries import Functional, credible_interval, functional_values
 from hscale.theory.truths import Truth, smoothness
 from hscale.theory.white_noise import distance_beyond, white_noise_distance

@@ -240,22 +240,31 @@ class Posterior:
             return Diagnostics(float(rhat.max()), float(ess.min()), np.nan, 0, np.nan)
         return Diagnostics.of_chains(self._monitored(), self.sample_stats)
 
+    def _may_reach(self, rhat: float) -> bool:
+        """By the means of the chains' halves, since ranks can cost as much as the chains did."""
+        if self._rows is None or self.hyperparameters:
+            return True
+        half, lp = self._shape[1] // 2, self.sample_stats["lp"][..., None]
+
+        def means(x: Array) -> Array:
+            return np.stack([np.ones(half) @ x[:, :half], np.ones(half) @ x[:, -half:]], 1) / half
+
+        some = slice(None, None, max(1, half // 24))
+        between = np.dstack([_watched(self.scale, means(self._rows)), means(lp)]).var(axis=(0, 1))
+        total = np.dstack([_watched(self.scale, self._rows[:, some]), lp[:, some]]).var(axis=(0, 1))
+        # R-hat − 1 is about half of between / total − 1 / half.
+        return bool((between > (1 - rhat**-1.2 + 1 / half) * total).any() or not total[-1])
+
+    @serial_blas
     def troubles(self) -> list[str]:
         """What `sample` warns of."""
         if not self.sample_stats:
             return []
         (chains, draws), rhat = self._shape, 1.0
-        if draws >= 8:
-            # Short chains disagree by chance, however well they mix.
-            limit = max(defaults.GOOD_RHAT, 1 + defaults.CHANCE_RHAT / (draws * chains**0.75))
-            values = self._monitored()[..., : draws - draws % 2].reshape(-1, 2 * chains, draws // 2)
-            # Ranks can cost as much as the chains, so the plain R-hat is looked at first.
-            between, within = (
-                values.mean(axis=2).var(axis=1, ddof=1),
-                values.var(axis=2).mean(axis=1),
-            )
-            if (between >= (limit - 1) * within).any() and self.diagnostics.rhat >= limit:
-                rhat = self.diagnostics.rhat
+        # Short chains disagree by chance, however well they mix.
+        limit = max(defaults.GOOD_RHAT, 1 + defaults.CHANCE_RHAT / (draws * chains**0.75))
+        if draws >= 8 and self._may_reach(limit) and self.diagnostics.rhat >= limit:
+            rhat = self.diagnostics.rhat
         found = troubles(rhat, self.sample_stats["diverging"].sum(), chains * draws)
         if (rate := self.sample_stats["acceptance_rate"].mean()) < 0.1 and draws >= 8:
             found.append(f"the chains accepted only {rate:.0%} of their proposals")

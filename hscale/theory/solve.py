@@ -10,11 +10,12 @@ from hscale.checks import Seed
 from hscale.inference.preconditioner import KINDS
 from hscale.priors import Prior
 from hscale.runtime import progress_bar, serial_blas, thread_count, thread_map
-from hscale.theory.methods import Options, sources
+from hscale.theory.methods import methods
 from hscale.theory.models import Model, Statistic, diagonal_information
 from hscale.theory.models.points import PointModel
 from hscale.theory.modes import check_pair
 from hscale.theory.posterior import Kept, Posterior, Summary, allocate
+from hscale.theory.sources import Options
 
 
 def sample(
@@ -114,7 +115,7 @@ def draw_posterior(
     )
     quiet = diagonal_information(model) is not None and not prior.laws  # it has a bar of its own
     with progress_bar(False if quiet else options.progress, "sampling", chains * draws) as bar:
-        for source in sources(model, prior, statistic, options):
+        for source in methods(model, prior, statistic, options):
             reports = []
             with thread_map(min(options.threads, source.groups)) as each:
                 source.warm_up(each, bar.update)

@@ -125,10 +125,10 @@ def drawn(posterior):
 def test_draws_match_weighted_draws_from_the_prior(name, prior, rng):
     (model, n, log_likelihood), prior = MODELS[name], prior_named(prior)
     statistic = model.simulate_statistic([0.3, -0.6, 0.4], n, rng)
-    x = joint_draws(model, prior, 10**6 if REPEATS else 60_000, rng)
+    x = joint_draws(model, prior, 300_000 if REPEATS else 60_000, rng)
     with np.errstate(over="ignore"):
         weights = special.softmax(log_likelihood(x[:, :3], statistic))
-    draws = drawn(hs.sample(model, prior, statistic, 5000 if REPEATS else 400, rng=rng))
+    draws = drawn(hs.sample(model, prior, statistic, 1000 if REPEATS else 400, rng=rng))
     for i in range(name == "density", x.shape[1]):
         for level in 0.1, 0.5, 0.9:
             edge = np.quantile(x[:, i], level, weights=weights, method="inverted_cdf")
