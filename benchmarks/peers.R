@@ -145,5 +145,39 @@ prediction_job <- function(file, v) {
 script <- sub("--file=", "", grep("--file=", commandArgs(), value = TRUE))
 source(file.path(dirname(script), "pattern_peers.R"))
 
+# In: m, m times to answer at, the times, and whether each is an event. Out: the hazard, from
+# piecewise-exponential splines in time and in its square root.
+hazard_job <- function(file, v) {
+  at <- v[1 + seq_len(v[1])]
+  rows <- matrix(v[-seq_len(1 + v[1])], ncol = 2)
+  time <- rows[, 1]
+  events <- time[rows[, 2] == 1]
+  edges <- unique(c(0, quantile(events, seq_len(99) / 100), seq(0, max(time), length.out = 41)))
+  edges <- sort(edges)
+  cells <- data.frame(t = edges[-1] - diff(edges) / 2,
+                      y = tabulate(findInterval(events, edges, all.inside = TRUE), length(edges) - 1),
+                      risk = diff(sapply(edges, function(e) sum(pmin(time, e)))))
+  for (root in 1:2) {
+    answer(file, paste0("mgcv", root), function() {
+      fit <- gam(y ~ s(I(t^(1 / root)), k = 20) + offset(log(risk)), family = poisson,
+                 data = cbind(cells, root = root), method = "REML")
+      exp(predict(fit, data.frame(t = at, risk = 1, root = root)))
+    })
+  }
+}
+
+# In: n, n x and n y to fit, then x and y to score. Out: the log density of each y given its x.
+conditional_job <- function(file, v) {
+  n <- v[1]
+  data <- data.frame(x = v[1 + seq_len(n)], y = v[1 + n + seq_len(n)])
+  at <- data.frame(matrix(v[-seq_len(1 + 2 * n)], ncol = 2, dimnames = list(NULL, c("x", "y"))))
+  k <- min(20, length(unique(data$x)) %/% 2)
+  answer(file, "gaulss", function() {
+    fit <- gam(list(y ~ s(x, k = k), ~ s(x, k = min(k, 10))), data = data, family = gaulss())
+    p <- predict(fit, at, type = "response")
+    dnorm(at$y, p[, 1], 1 / p[, 2], log = TRUE)
+  }, "mgcv")
+}
+
 job <- get(paste0(arguments[1], "_job"))
 for (file in arguments[-1]) job(file, scan(file, quiet = TRUE))

@@ -10,6 +10,7 @@ import numpy as np
 
 HERE = Path(__file__).parent
 _PACKAGES = {"gam": ["mgcv"], "gaulss": ["mgcv"], "adaptive": ["spatstat"]}
+FOLDER = HERE.parent / "build/peers"
 _PACKAGES |= dict.fromkeys(("haar", "symlet"), ("wavethresh", "ashr"))
 
 
@@ -25,7 +26,16 @@ def r_has(package):
     return True
 
 
-def ask(job, inputs, peers, folder=HERE.parent / "build/peers"):
+def kept(job, compute, *arrays):
+    """The same for a slow peer in Python: compute(*arrays), which gives one array."""
+    FOLDER.mkdir(parents=True, exist_ok=True)
+    key = hashlib.sha1(b"".join(array.tobytes() for array in arrays)).hexdigest()[:16]
+    if not (file := FOLDER / f"{job}-{key}.npy").exists():
+        np.save(file, compute(*arrays))
+    return np.load(file)
+
+
+def ask(job, inputs, peers, folder=FOLDER):
     """For each peer that is installed, its answer to each array of inputs."""
     peers = [p for p in peers if all(map(r_has, _PACKAGES.get(p, [p.rstrip("0123456789")])))]
     if not peers:

@@ -17,11 +17,13 @@ from hscale.geometry.rasters import Raster
 from hscale.likelihoods.responses import Response
 from hscale.priors import GaussianPrior, SeriesPrior
 from hscale.priors.hyperparameters import Hyperparameter
+from hscale.results.conditional import ConditionalFit
 from hscale.results.density import DensityFit
 from hscale.results.groups import GroupFits
 from hscale.results.intensity import IntensityFit
 from hscale.results.loading import load
 from hscale.results.signal import SignalFit
+from hscale.results.survival import SurvivalFit
 from hscale.runtime import shield as _shield
 from hscale.scales import CosineScale, FourierScale, WaveletScale
 from hscale.scales.levels import holder_norm, log_sobolev_norm, resolutions
@@ -57,6 +59,7 @@ from hscale.theory.truths import Truth
 from hscale.theory.white_noise import goodness_of_fit, white_noise_distance
 
 __all__ = [
+    "ConditionalFit",
     "ContractionStudy",
     "ConvolutionBand",
     "CosineScale",
@@ -85,6 +88,7 @@ __all__ = [
     "SignalFit",
     "Statistic",
     "SupBand",
+    "SurvivalFit",
     "Term",
     "Truth",
     "WaveletScale",

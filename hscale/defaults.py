@@ -30,6 +30,8 @@ class SeriesLaw(NamedTuple):
 DENSITY_SERIES = SeriesLaw((0.3, 2.2), (0.23, 0.9), (3.0, 0.7), absent=0.35)
 # Faint, fine detail is a second mode of the evidence, which a smooth start would not find.
 DETAILED_DENSITY_SERIES = SeriesLaw((0.5, 0.8), (0.04, 0.5), (3.0, 0.6))
+# Beneath errors, the data cannot rule out short lengths, which would only add noise to the answer.
+HIDDEN_DENSITY_SERIES = SeriesLaw((0.6, 1.2), (0.25, 0.5), (4.0, 0.5), absent=0.2)
 JOINT_DENSITY_SERIES = SeriesLaw((0.7, 1.8), (0.2, 0.9), (1.5, 0.7), least_alpha=2)
 # Log prior odds against a normal base. A power law is singular at its bound, and has to earn that.
 BASE_LOG_ODDS = {"Johnson": -1.0, "Exponential": 1.0, "Pareto": 1.0, "Power": -2.0}
@@ -59,6 +61,9 @@ FEW_CELLS = 16  # across the bulk, at which a smooth law can follow any counts
 MOST_CELLS = 200  # that the likelihood integrates over; the narrower rest count as points
 LEAST_ATOM = 0.005  # the share of the rows below which a point mass is only a lump
 ATOM_NATS = 3  # of surprise at its count, beyond what the luckiest of all the values would have
+ERROR_RATIO = 1.2  # within which errors are pooled: their variances then differ by a tenth or so
+HIDDEN_RESOLUTION = 5  # errors over √(log n): what a base density takes for its recording step
+SLIGHT_ERROR = 0.05  # of the local spread, which such an error widens by a thousandth
 
 # The tree's concentrations, with their prior weights at each depth. Infinity is the smooth law.
 CONCENTRATIONS = (
@@ -80,6 +85,35 @@ MEAN_WIDTHS = (0.7, 2.0)  # of that standard deviation, over the sample's standa
 FEW_ROWS = 30  # below which that standard error is itself too rough to judge by
 BORROWING_SLACK = 2.5  # for a group, which is drawn towards the others and is one of many checked
 LOOSENING = (1, 2, 8, 1000)  # factors on the dispersion, up to the Bayesian bootstrap
+
+# ---- Hazards
+
+HAZARD_SERIES = SeriesLaw((0.6, 1), (0.24, 0.7), (3.5, 0.6), absent=0.5, most_amplitude=(8, 8, 4))
+HAZARD_TREND_SDS = (1.0, 0.6)  # for one sd of the events' log times or times; a Weibull needs 1.3
+# Which of those trends each model without a series has, with its share of their probability: a
+# constant, Weibull's, Gompertz's, and one that can be a hump or a bathtub.
+HAZARD_FAMILIES = {(): 0.25, (0,): 0.35, (1,): 0.2, (0, 1): 0.2}
+HAZARD_BEND = 0.25  # of the median event, before which log time turns into time itself
+HAZARD_SOFTNESS = 0.02  # of the data's range, over which the trends begin to level off
+HAZARD_TAIL_REACH = 0.3  # of that range, over which they do, and the doubt grows to its full size
+HAZARD_TAIL_SDS = (0.5, 2.5)  # of the log hazard there, if none or if many outlive the data
+FAR_ORIGIN = 10  # ranges before the data, for values that are not times since 0
+LEAST_AT_RISK = 10  # for a Kaplan–Meier step to be checked
+STEP_DRAWS, STEP_LEVELS = 200, (0.01, 0.99)  # for that check: a little inside a simultaneous band
+STEP_SLACK = 0.4  # over √n, for exact times, whose steps are rougher than any smooth law's band
+STEP_WEIGHTS = (0.1, 0.3, 0.55, 0.8, 0.95)  # of the steps against the smooth law, tried in turn
+
+# ---- Conditional densities
+
+# What is left once the location and scale have been taken out is often nothing, and often smooth.
+INTERACTION_SERIES = SeriesLaw((0.25, 1.6), (0.3, 0.7), (2.0, 0.7))
+DRIFT_SERIES = SeriesLaw((0.15, 1.6), (0.35, 0.7), (2.0, 0.7))  # of each of the base's parameters
+MOST_CORRECTION = 0.5  # sd of a coefficient that corrects a pilot, within which scores are linear
+COVARIATE_MARGIN = 1 / 6  # of the box on each side, so that bands widen beyond the data
+COVARIATE_FUNCTIONS = ((16, 48), (8, 14))  # least and most on each axis, for one covariate or two
+COVARIATE_NODES = 3  # for each of those functions
+VALUE_FUNCTIONS = (48, 24)
+ATOM_WIDTH = 0.02  # of the values' spread, over which a point mass is spread
 
 # ---- Intensities
 

@@ -78,6 +78,10 @@ KINDS: dict[str, Callable[[np.random.Generator], Any]] = {
     "intensity_events": _events,
     "intensity_districts": _districts,
     "signal": _signal,
+    "survival": lambda rng: hs.fit_density(
+        rng.poisson(9, 90), observed=rng.random(90) < 0.7, **_FEW
+    ),
+    "conditional": lambda rng: hs.fit_density(rng.normal(range(60), 9), given=range(60), **_FEW),
     "groups": lambda rng: hs.fit_density(rng.normal(size=90), by=np.arange(90) % 3, **_FEW),
 }
 
@@ -87,10 +91,10 @@ def answers(fit: Any) -> dict[str, Any]:
     if isinstance(fit, hs.GroupFits):
         own = {f"{k} {name}": v for k in fit for name, v in answers(fit[k]).items()}
         return own | {"probability": fit.probability(next(iter(fit))).draws(0).tolist()}
-    columns, window = fit.view.columns, fit.view.window
+    function = fit._exported().function
+    columns, window = function.source.view.columns, function.source.view.window
     numbers = np.linspace(window.low, window.high, 5, axis=1)[:, 1:-1]
     x = {column.name: column.natural(row) for column, row in zip(columns, numbers, strict=True)}
-    function = fit._exported().function
     found = {
         "draws": function.draws(x),
         "gradient": function.gradient.mean(x),

@@ -158,7 +158,7 @@ def _chunks(
         for name in sorted({"counts", "weights"} & set(others)):
             if missing:  # a row that is left out needs none
                 others[name] = np.where(~complete & np.isnan(others[name]), 1, others[name])
-            _check_masses(name, where, others[name])
+            check_masses(name, where, others[name])
         chunk = Chunk(points, others)
         kept = located if (masses := chunk.masses) is None else located & (masses > 0)
         if not kept.all():
@@ -166,7 +166,8 @@ def _chunks(
         yield chunk, int(np.count_nonzero(located)), missing
 
 
-def _check_masses(name: str, where: str, values: Array) -> None:
+def check_masses(name: str, where: str, values: Array) -> None:
+    """Refuse counts or weights that no rows could have."""
     checks.finite(name + where, values)
     if (values < 0).any():
         raise ValueError(f"{name} must not be negative, but has {values.min()}")

@@ -44,7 +44,7 @@ class Outcome:
                 stores[node.index][:, columns] = answer * stretches
                 noise[node.index][:, columns] = c - answer * stretches
         order = pool.order.T.ravel()[: options.draws]
-        report = _report(estimates, pool, order, unit, options.series.alpha)
+        report = _report(estimates, pool, order, unit)
         if len(order) < total:  # chains are of equal length, so a few draws are left over
             kept = np.isin(np.arange(total), order)
             masks = np.split(kept, np.cumsum([store.shape[1] for store in stores[:-1]], dtype=int))
@@ -77,7 +77,7 @@ class Outcome:
         return Field(frame, tuple(parts), self.order, tuple(layers), effects)
 
 
-def _hyperparameters(pool: Pool, d: int, unit: float, alpha: float | None) -> dict[str, Array]:
+def _hyperparameters(pool: Pool, d: int, unit: float) -> dict[str, Array]:
     """Draws by column. A hyperparameter is 0 in draws that lack its term."""
     total = len(pool.stretches)
     draws = {name: np.zeros((total, d)[: 1 + (name == "length")]) for name in _ALWAYS}
@@ -87,8 +87,8 @@ def _hyperparameters(pool: Pool, d: int, unit: float, alpha: float | None) -> di
             own = draws.setdefault(h.name, np.zeros(total if h.axis is None else (total, d)))
             factor = unit * pool.stretches[columns] if h.is_sd else 1
             (own if h.axis is None else own[:, h.axis])[columns] = value * factor
-        if alpha and model.predictor.series:
-            draws["alpha"][columns] = alpha
+        if (series := model.predictor.series) and series.matern.fixed_alpha:
+            draws["alpha"][columns] = series.matern.fixed_alpha
     return {name: v[:, 0] if v.shape[1:] == (1,) else v for name, v in draws.items()}
 
 
@@ -114,13 +114,11 @@ def _description(estimates: list[Estimate], pool: Pool, unit: float) -> str:
     return "\n".join(lines)
 
 
-def _report(
-    estimates: list[Estimate], pool: Pool, order: Array, unit: float, alpha: float | None
-) -> Report:
+def _report(estimates: list[Estimate], pool: Pool, order: Array, unit: float) -> Report:
     best, series = estimates[0].laplace, estimates[0].laplace.model.predictor.series
     bases = [axis.basis for axis in best.model.predictor.axes]
     stats = {name: values[order] for name, values in pool.stats.items()}
-    hyperparameters = _hyperparameters(pool, len(bases), unit, alpha)
+    hyperparameters = _hyperparameters(pool, len(bases), unit)
     shares = [c.shape[1] / len(pool.stretches) for c in pool.coefficients]
     return Report(
         description=_description(estimates, pool, unit),

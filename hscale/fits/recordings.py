@@ -6,6 +6,7 @@ import numpy as np
 
 from hscale import defaults
 from hscale.checks import Array
+from hscale.data.columns import Column
 from hscale.data.grids import Grid
 from hscale.data.overview import Overview, marginal
 from hscale.data.recording import Counts, Recording
@@ -67,3 +68,15 @@ def read_recordings(
         recording = replace(recording, span=span)
         found.append(recording.on_one_grid(values, ties, seen) if one_grid else recording)
     return found
+
+
+def rounding_text(recording: Recording, column: Column) -> str:
+    """The grids that an axis was rounded to, coarsest first."""
+    if not recording.grids[-1].discrete:
+        return ""
+    unit, texts = f" {column.unit}s" * (column.kind != "number"), []
+    for grid, share in zip(recording.grids[::-1], recording.shares[::-1].tolist(), strict=True):
+        text = f"to {grid.spacing:.4g}{unit}" if grid.spacing else "in unequal cells"
+        percent = f" ({share:.0%})" * (share < 0.995)
+        texts += [(text if grid.discrete else "exactly") + percent] * (share >= 0.005)
+    return ", ".join(texts)

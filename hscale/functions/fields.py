@@ -34,8 +34,7 @@ class Field:
             own = columns[(start <= columns) & (columns < start + len(part.shift))] - start
             start += len(part.shift)
             if len(own):
-                coefficients = np.take(part.coefficients, own, axis=-1)
-                parts.append(Part(part.axes, coefficients, part.shift[own]))
+                parts.append(part.select(own))
         effects = self.effects[:, columns]
         return replace(self, parts=tuple(parts), order=np.arange(len(columns)), effects=effects)
 

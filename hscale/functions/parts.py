@@ -1,8 +1,9 @@
 """The draws of θ that share a basis, at points and on grids."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -24,7 +25,13 @@ class Part:
     axes: tuple[AxisFunctions, ...]
     coefficients: Array  # (*functions, draws)
     shift: Array  # (draws,)
+    linear = True  # in the coefficients
     __getstate__ = without_caches
+
+    def select(self, columns: Array) -> Self:
+        """Some of the draws."""
+        coefficients = np.take(self.coefficients, columns, axis=-1)
+        return replace(self, coefficients=coefficients, shift=self.shift[columns])
 
     def terms(self, y: Array, orders: Sequence[Order], step: int) -> Iterator[dict[Order, Terms]]:
         """These derivatives of the series and the offsets in y, `step` points at a time."""

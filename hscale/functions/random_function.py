@@ -149,6 +149,7 @@ class RandomFunction(Operators):
             )
             ends = band.ends(self._summarise(x, band.observe, 5, fill, logarithm), level)
             ends = ends if logarithm is None else np.exp(np.minimum(ends, 700))
+            ends = ends if np.any(self.orders) else np.clip(ends, *self.source.limits)
         natural = self.source.output.natural
         return natural(ends[..., 0][()]), natural(ends[..., 1][()])
 

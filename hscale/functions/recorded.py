@@ -197,6 +197,9 @@ class RecordedCdf(Cdf):
         share = leaves.share(leaf, x)[:, None]
         return self._columns((1 - share) * totals[leaf] + share * totals[leaf + 1])
 
+    def complement(self, points: Array) -> Array:
+        return 1 - self.values(points, (0,))
+
 
 @dataclass(frozen=True, eq=False)
 class RecordedQuantile(Quantile):

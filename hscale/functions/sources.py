@@ -44,6 +44,7 @@ class Source(ABC):
     """Draws of a function of points of shape (m, d)."""
 
     view: View
+    limits = (-math.inf, math.inf)  # which the values cannot pass
     __getstate__ = without_caches
 
     @property
@@ -131,7 +132,8 @@ class FieldSource(Source):
 
     @property
     def averaged(self) -> tuple[Self, Array]:
-        return super().averaged if self.exponential else self._mean_draws
+        linear = not self.exponential and self.field.parts[0].linear
+        return self._mean_draws if linear else super().averaged
 
     @cached_property
     def _mean_draws(self) -> tuple[Self, Array]:

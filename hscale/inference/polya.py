@@ -32,7 +32,7 @@ class PolyaTree:
             left + right,
             np.clip(left / (left + right + 1e-300), 1e-9, 1 - 1e-9),
         )
-        size = np.maximum(self._mass, (self._left + self._right) / self.n) + 1e-300
+        size = np.maximum(self._mass, (self._left + self._right) / (self.n or 1)) + 1e-300
         self._depth = np.clip(np.round(-np.log2(size)), 0, _DEPTHS - 1).astype(int)
 
     def _halves(self, values: Array, splits: Array | slice = slice(None)) -> Array:

@@ -11,6 +11,7 @@ from hscale.checks import Array
 from hscale.data.columns import TIME_UNITS, Column
 from hscale.data.dates import zone_name
 from hscale.functions.fields import Field
+from hscale.functions.hazards import HazardPart
 from hscale.functions.parts import Part
 from hscale.functions.recorded import RecordedLaw
 from hscale.geometry.frames import Frame
@@ -125,6 +126,24 @@ def _density(fit: Any) -> None:
         require(len(edges) == len(heights) + 1, "the histogram's heights and edges disagree")
 
 
+def _survival(fit: Any) -> None:
+    require(all(isinstance(part, HazardPart) for part in fit.field.parts), "there is no hazard")
+    require(len(fit.steps[0]) == len(fit.steps[1]) + 1, "the steps' heights and edges disagree")
+
+
+def _conditional(fit: Any) -> None:
+    plain = len(fit.field.parts) == 1 and not fit.field.layers
+    require(plain and fit.landmarks.shape[1] == fit.field.frame.d - 1 > 0, "there is no covariate")
+    pilots = [
+        part.coefficients.shape[:: part.coefficients.ndim - 1]
+        for part in (fit.location, fit.log_scale)
+    ]
+    require(
+        pilots == [(1, 1)] * 2, "the location or the scale is not one function of the covariates"
+    )
+    require(_rises(fit.edges, 2), "the edges do not rise")
+
+
 def _recorded(law: RecordedLaw) -> None:
     shape = (*(int(bins.max()) + 1 for bins in law.bins), law.shares[0].shape[1])
     require(law.cells.shape == shape, f"the cells do not have shape {shape}")
@@ -206,8 +225,11 @@ _RULES: dict[str, tuple[Callable[[Any], object], ...]] = {
     "spots": (lambda spots: require((spots.widths > 0).all() and spots.count, "one has no width"),),
     "recorded": (_recorded,),
     "part": (_part,),
+    "hazard": (_part, lambda part: require(_rises(part.edges, 2), "the edges do not rise")),
     "function": (_field,),
     "density": (_fit, _density),
+    "survival": (_fit, _density, _survival),
+    "conditional": (_fit, _conditional),
     "intensity": (_fit, _intensity),
     "law": (_law,),
     "atoms": (_atoms,),

@@ -18,6 +18,7 @@ from typing import Any
 
 from hscale.data.columns import Column
 from hscale.functions.fields import Field
+from hscale.functions.hazards import HazardPart
 from hscale.functions.noise import NoiseModel
 from hscale.functions.parts import Part
 from hscale.functions.recorded import Leaves, RecordedLaw
@@ -39,18 +40,24 @@ from hscale.scales.wavelet import WaveletBasis
 from hscale.terms.atoms import Atoms
 from hscale.terms.axes import Axis, StoredAxis
 from hscale.terms.bends import Bends
+from hscale.terms.hazard_axis import HazardAxis
 from hscale.terms.protocol import Curves
 from hscale.terms.spots import Spots
 
 SHARED_SIZES = ("d", "draws")
 _FIT = "function=field view report count threads progress missing"
+_DENSITY = (
+    f"{_FIT} panels:*,d,* effective_count histogram:2,* law atom_values:atoms,d:any "
+    "atom_draws:atoms,draws roundings:d"
+)
 
 # The classes of these are the caller's, since results lie above this layer.
 FITS = {
-    "density": f"{_FIT} panels:*,d,* effective_count histogram:2,* law "
-    "atom_values:atoms,d:any atom_draws:atoms,draws roundings:d",
     "intensity": f"{_FIT} region replicates intercept:draws totals:draws "
     "periods=cycle_periods:*,draws wavelength::extended cluster_size marginal_effects:*,draws",
+    "density": _DENSITY,
+    "survival": f"{_DENSITY} steps:2,* kinds:3 truncated",
+    "conditional": f"{_FIT} location log_scale edges:* landmarks:3,*",
     "signal": f"{_FIT} name noise:draws family noise_model components effective_count strays "
     "understated",
     "groups": "fits:groups texts:groups label_kind log_shares:groups,draws log_bayes_factor::any "
@@ -71,6 +78,7 @@ RECORDS: dict[str, tuple[type, str]] = {
     ),
     "column": (Column, "name kind unit zone origin::any tick numbered crs"),
     "part": (Part, "axes:d coefficients:... shift:*"),
+    "hazard": (HazardPart, "axes:1 coefficients:*,n shift:n edges:* places:k jumps:k,n"),
     "axis": (StoredAxis, "basis formula"),
     "cosine": (CosineBasis, "size"),
     "fourier": (FourierBasis, "size"),
@@ -95,9 +103,14 @@ RECORDS: dict[str, tuple[type, str]] = {
 # Code does not go into files: it is written out as formulas, with its constants.
 WRITTEN_OUT: dict[type, Callable[[Any], Any]] = {
     Axis: lambda axis: StoredAxis(axis.basis, axis.formula),
+    HazardAxis: lambda axis: StoredAxis(axis.basis, axis.formula),
     Curves: lambda curves: Curves(Formula.of(curves.formula), curves.axis),
 }
-ANNOTATIONS = {(Part, "axes"): tuple[StoredAxis, ...], (Curves, "formula"): Formula}
+ANNOTATIONS = {
+    (Part, "axes"): tuple[StoredAxis, ...],
+    (HazardPart, "axes"): tuple[StoredAxis, ...],
+    (Curves, "formula"): Formula,
+}
 
 # Element i takes the whole tree of version i + 1 to the next.
 MIGRATIONS: list[Callable[[Any], Any]] = [version1.migrated]

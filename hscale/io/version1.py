@@ -24,6 +24,7 @@ _KINDS = {
     "DensityFit": "density",
     "IntensityFit": "intensity",
     "SignalFit": "signal",
+    "Part": "part",
     "CosineBasis": "cosine",
     "FourierBasis": "fourier",
     "WaveletBasis": "wavelet",

@@ -1,5 +1,6 @@
 """The likelihood of values that are known only to lie in cells, beside any exact ones."""
 
+from abc import abstractmethod
 from functools import cached_property
 
 import numpy as np
@@ -44,24 +45,13 @@ class CellLikelihood(PointLikelihood):
         return CellChains(self.quadrature.plan, True, *data, root, centre, precision, seeds)
 
 
-class CellCurvature(PointCurvature):
-    """F is n times the covariance of what is recorded of the functions: their means in cells."""
+class RecordCurvature(PointCurvature):
+    """F = Σ weight · row rowᵀ, over some `_records`."""
 
-    def __init__(self, likelihood: CellLikelihood, c: Array) -> None:
-        super().__init__(likelihood, c)
-        self._likelihood, counts = likelihood, likelihood.counts
-        self._expected = np.maximum(likelihood.matrix @ self.masses, 1e-300)
-        self.value += counts @ (np.log(self._expected / self.count) + self.log_mass)
-        pulls = (counts / self._expected) @ likelihood.matrix
-        self.gradient += likelihood.table @ (pulls * self.masses)
-
-    @cached_property
+    @property
+    @abstractmethod
     def _records(self) -> tuple[Array, Array]:
-        """The centred functions at each node and over each cell, and the expected counts."""
-        likelihood = self._likelihood
-        means = likelihood.matrix @ (likelihood.table * self.masses).T / self._expected[:, None]
-        functions = np.vstack([likelihood.table.T, means]) - self.mean
-        return functions, np.append(self.masses * likelihood.unlisted, self._expected)
+        """The rows and their weights."""
 
     def product(self, rows: Array) -> Array:
         functions, expected = self._records
@@ -79,3 +69,23 @@ class CellCurvature(PointCurvature):
         functions, expected = self._records
         weighted = functions[:, head] * np.sqrt(expected)[:, None]
         return weighted.T @ weighted
+
+
+class CellCurvature(RecordCurvature):
+    """F is n times the covariance of what is recorded of the functions: their means in cells."""
+
+    def __init__(self, likelihood: CellLikelihood, c: Array) -> None:
+        super().__init__(likelihood, c)
+        self._likelihood, counts = likelihood, likelihood.counts
+        self._expected = np.maximum(likelihood.matrix @ self.masses, 1e-300)
+        self.value += counts @ (np.log(self._expected / self.count) + self.log_mass)
+        pulls = (counts / self._expected) @ likelihood.matrix
+        self.gradient += likelihood.table @ (pulls * self.masses)
+
+    @cached_property
+    def _records(self) -> tuple[Array, Array]:
+        """The centred functions at each node and over each cell, and the expected counts."""
+        likelihood = self._likelihood
+        means = likelihood.matrix @ (likelihood.table * self.masses).T / self._expected[:, None]
+        functions = np.vstack([likelihood.table.T, means]) - self.mean
+        return functions, np.append(self.masses * likelihood.unlisted, self._expected)

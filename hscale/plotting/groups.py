@@ -7,6 +7,7 @@ import numpy as np
 
 from hscale.plotting import curves
 from hscale.plotting.functions import Sheet, draw_curve
+from hscale.plotting.survival import draw_steps, limit_hazards
 
 _MOST_NAMED = 10  # groups, which is how many colours there are
 _MOST_MAPS = 12
@@ -14,17 +15,19 @@ _MOST_MAPS = 12
 
 def plot_groups(groups: Any, level: float) -> Any:
     """See `GroupFits.plot`."""
-    functions = [fit._overview() for fit in groups.fits]
+    functions = [fit._exported().function for fit in groups.fits]
     if functions[0].d > 1:
         return _maps(groups, functions)
+    if groups.fits[0].kind == "survival":
+        return _survivals(groups, level)
     signals = groups.fits[0].kind == "signal"
     figure, (top, bottom) = curves.curve_figure(2, 7, 3.1)
-    for g, (f, text) in enumerate(zip(functions, groups.texts, strict=True)):
-        _draw(f, top, level, g, len(groups), text)
+    for g, f in enumerate(functions):
+        _draw(f, top, level, g, groups.texts)
         if g or len(groups) > 2:
             compared = f - functions[0] if signals else groups.probability(list(groups)[g])
             if g or not signals:
-                _draw(compared, bottom, level, g, len(groups), text)
+                _draw(compared, bottom, level, g, groups.texts)
     first, last = groups.texts[0], groups.texts[-1] if len(groups) == 2 else "each group"
     bottom.set_ylabel(
         f"{last} − {first}" if signals else f"probability of {last}", parse_math=False
@@ -32,22 +35,37 @@ def plot_groups(groups: Any, level: float) -> Any:
     if not signals:
         top.set_ylim(bottom=0)
         bottom.set_ylim(0, 1)
+    _name(groups, top, level)
+    return figure
+
+
+def _survivals(groups: Any, level: float) -> Any:
+    figure, (top, bottom) = curves.curve_figure(2, 7, 3.1)
+    for g, fit in enumerate(groups.fits):
+        _draw(fit.survival, top, level, g, groups.texts)
+        _draw(fit.hazard, bottom, level, g, groups.texts)
+        if len(groups) <= _MOST_NAMED:
+            draw_steps(fit, top, color=f"C{g}")
+    top.set_ylim(0, 1.02)
+    limit_hazards([fit.hazard for fit in groups.fits], bottom, level)
+    _name(groups, top, level)
+    return figure
+
+
+def _name(groups: Any, top: Any, level: float) -> None:
+    """The legend and the title."""
     if len(groups) <= _MOST_NAMED:
-        lines = [line for line in top.lines if line.get_gid() == "group"]
-        legend = top.legend(lines, groups.texts, frameon=False, ncols=1 + len(groups) // 6)
-        for text in legend.get_texts():
-            text.set_parse_math(False)
+        curves.legend(top)
     title = f"{100 * level:g}% bands; " * (len(groups) <= _MOST_NAMED)
     curves.label(
         top, title=f"{title}log Bayes factor {groups.log_bayes_factor:.1f} that they differ"
     )
-    return figure
 
 
-def _draw(f: Any, ax: Any, level: float, index: int, count: int, text: str) -> None:
+def _draw(f: Any, ax: Any, level: float, index: int, names: tuple[str, ...]) -> None:
     """With its band, unless there are too many groups for bands to be told apart."""
-    if count <= _MOST_NAMED:
-        draw_curve(f, ax, level, False, color=f"C{index}", gid="group")
+    if len(names) <= _MOST_NAMED:
+        draw_curve(f, ax, level, False, color=f"C{index}", gid=names[index])
         return
     (column,), (x,) = f.source.view.columns, f.source.view.grid(128)
     mean = replace(f, source=f.source.thinned(100)).mean(column.natural(x))

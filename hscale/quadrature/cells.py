@@ -41,8 +41,14 @@ class Cells:
 
     def matrix(self, nodes: Array) -> sparse.csr_array:
         """Of shape (records, nodes), for rising nodes of panels that straddle no interval's end."""
-        first, last = np.searchsorted(nodes, self.ends)
-        counts = last - first
-        columns = np.arange(counts.sum()) + np.repeat(first - counts.cumsum() + counts, counts)
-        entries = np.repeat(self.chance, counts), (np.repeat(self.owner, counts), columns)
+        rows, columns = between(nodes, self.ends)
+        entries = self.chance[rows], (self.owner[rows], columns)
         return sparse.csr_array(entries, (len(self.masses), len(nodes)))
+
+
+def between(nodes: Array, ends: Array) -> tuple[Array, Array]:
+    """Every pair of an interval, whose `ends` are a column, and one of the rising nodes in it."""
+    first, last = np.searchsorted(nodes, ends)
+    counts = last - first
+    columns = np.arange(counts.sum()) + np.repeat(first - counts.cumsum() + counts, counts)
+    return np.repeat(np.arange(len(counts)), counts), columns

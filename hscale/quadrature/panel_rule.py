@@ -10,6 +10,7 @@ import numpy as np
 from hscale.checks import Array
 from hscale.data.grids import Grid
 from hscale.geometry.edges import geometric, locate
+from hscale.quadrature.blur import Blur
 from hscale.quadrature.cells import Cells
 from hscale.quadrature.gauss import gauss_panels, gregory_weights, mixed_gauss
 from hscale.quadrature.nodal import AxisNodes, NodalBasis
@@ -81,7 +82,7 @@ class PanelRule:
     tails: dict[int, Tail]  # by end: 0 is the lower and 1 the upper
     even: bool = False  # whether to use midpoints in place of panels where it can
     support: Support | None = None
-    cells: Cells | None = None
+    cells: Cells | Blur | None = None
 
     @classmethod
     def of(cls, axis: Any, support: Support) -> "PanelRule":
@@ -136,7 +137,7 @@ class PanelRule:
         weights = gregory_weights(count, midpoints=True) if axis.base else np.ones(count)
         return nodes, weights * (t[-1] - t[0]) / count / axis.warp.slope(nodes)
 
-    def _cut_rule(self, edges: Array, cells: Cells) -> tuple[Array, Array]:
+    def _cut_rule(self, edges: Array, cells: Cells | Blur) -> tuple[Array, Array]:
         """Panels that are also cut at the cells' ends. A narrower piece gets fewer nodes."""
         pieces = np.union1d(edges, cells.ends.clip(edges[0], edges[-1]))
         whole = np.diff(edges)[locate(edges, pieces[:-1])[0]]

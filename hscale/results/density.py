@@ -13,7 +13,7 @@ from hscale.checks import Array, Seed
 from hscale.data.columns import Column, natural_points, position, read_points
 from hscale.data.grids import precision
 from hscale.functions import bands
-from hscale.functions.cumulative import Cdf, Quantile
+from hscale.functions.cumulative import Cdf, Quantile, Survival
 from hscale.functions.derivatives import exp_in_place
 from hscale.functions.distribution import Distribution
 from hscale.functions.marginals import Marginal
@@ -123,7 +123,7 @@ class DensityFit(Fit):
     @cached_property
     def _cdf(self) -> Cdf:
         if len(self.names) > 1:
-            raise ValueError("cdf and quantile are for one dimension; use probability or marginal")
+            raise ValueError("this is for a density in one dimension; use probability or marginal")
         if self.law is not None:
             return RecordedCdf(self._distribution, self.view, self.law)
         return Cdf(self._distribution, self.view)
@@ -132,6 +132,32 @@ class DensityFit(Fit):
     def cdf(self) -> RandomFunction:
         """In one dimension, the distribution function of the values as they are recorded."""
         return self._function(self._cdf, "distribution function")
+
+    @property
+    def survival(self) -> RandomFunction:
+        """In one dimension, 1 − `cdf`."""
+        return self._function(Survival(self._cdf, self.view), "survival")
+
+    @property
+    def hazard(self) -> RandomFunction:
+        """In one dimension, the smooth law's rate of failure among those who are left."""
+        smooth = self._cdf if self.law is None else Cdf(self._cdf.distribution, self.view)
+        left = Survival(smooth, self.view, (self.atom_values[:, 0], self.atom_draws))
+        return replace(self.density / self._function(left, "survival"), name="hazard")
+
+    def restricted_mean(self, limit: Any) -> Array:
+        """Draws of the mean of min(x, limit): for times since 0, the area under `survival` so far.
+
+        Examples
+        --------
+        >>> x = np.random.default_rng(0).exponential(size=3000)
+        >>> fit = hs.fit_density(np.minimum(x, 1), observed=x < 1, rng=0)
+        >>> print(fit.restricted_mean(1).mean().round(1))
+        0.6
+        """
+        (column,) = self._cdf.view.columns
+        end = checks.real("limit", np.squeeze(column.numbers("limit", [limit]))[()])
+        return column.natural(self._rows.expectation(lambda x: np.minimum(x, end))[:, 0])
 
     @property
     def quantile(self) -> RandomFunction:

@@ -138,17 +138,13 @@ class Fit(Saved, ABC):
         >>> fit.to_arviz([-1, 0, 1]).posterior["density"].shape
         (4, 250, 3)
         """
-        columns = self.view.columns
+        columns = self._exported().function.source.view.columns
         x = self._landmarks() if points is None else read_points("points", points, columns)[0]
         return export.to_arviz(self._exported(), self.report, x)
 
     @abstractmethod
     def _exported(self) -> export.Exported:
         """What `to_arviz` reports."""
-
-    def _overview(self) -> RandomFunction:
-        """What stands for the fit in a plot of several groups."""
-        return self._exported().function
 
     def _landmarks(self) -> Array:
         """Where it does so by default, as (m, d) floats."""

@@ -126,11 +126,14 @@ class GroupFits(Saved, Mapping[Any, Any]):
         """
         first, view = self._position(label), self._view
         order = [first, *(i for i in range(len(self)) if i != first)]
-        logs = [self.fits[i]._exported().function.source.logarithm for i in order]
+        functions = [getattr(fit, "density", None) or fit._exported().function for fit in self.fits]
+        logs: list[Any] = [functions[i].source.logarithm for i in order]
         if self.fits[0].kind == "signal" or logs[0] is None:
             raise TypeError("probability is for densities and intensities; subtract two signals")
         zero, axes = (0,) * len(view.columns), tuple(range(len(view.columns)))
-        operands = tuple(Operand(log, zero, view, axes, log.output) for log in logs if log)
+        if view.window.rings:  # a map is drawn a little way past the outline
+            logs = [replace(log, vanishes=False) for log in logs]
+        operands = tuple(Operand(log, zero, view, axes, log.output) for log in logs)
         source = Logistic(LogOdds(operands, self.log_shares[order], view), view)
         return self.fits[0]._function(source, f"probability of {self.texts[first]}")
 

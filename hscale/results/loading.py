@@ -4,12 +4,17 @@ from typing import Any
 
 from hscale.io import saving
 from hscale.io.container import PathLike
+from hscale.results.conditional import ConditionalFit
 from hscale.results.density import DensityFit
 from hscale.results.groups import GroupFits
 from hscale.results.intensity import IntensityFit
 from hscale.results.signal import SignalFit
+from hscale.results.survival import SurvivalFit
 
-FITS = {cls.kind: cls for cls in (DensityFit, IntensityFit, SignalFit, GroupFits)}
+FITS = {
+    cls.kind: cls
+    for cls in (DensityFit, IntensityFit, SignalFit, SurvivalFit, ConditionalFit, GroupFits)
+}
 
 
 def load(path: PathLike) -> Any:

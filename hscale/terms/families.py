@@ -44,6 +44,16 @@ class Family(ABC):
         return self.prior[1]
 
     @property
+    def location_scores(self) -> list[int]:
+        """Those that move it, if it is free to move."""
+        return []
+
+    @property
+    def scale_scores(self) -> list[int]:
+        """Those that stretch it."""
+        return [self.linear_score]
+
+    @property
     def log_prior(self) -> float:
         """The log prior density of the parameters, in `units` and relative to a standard normal."""
         mean, sd = self.prior
@@ -96,6 +106,14 @@ class NormalMixture(Family):
         return np.array([1.0] * len(sds) + sds + [0.5] * len(sds))
 
     @property
+    def location_scores(self) -> list[int]:
+        return list(range(count := len(self.parameters) // 3, 2 * count))
+
+    @property
+    def scale_scores(self) -> list[int]:
+        return list(range(2 * len(self.parameters) // 3, len(self.parameters)))
+
+    @property
     def log_labellings(self) -> float:
         return math.lgamma(len(self.parameters) // 3 + 1)
 
@@ -143,6 +161,14 @@ class Johnson(Family):
     @cached_property
     def units(self) -> Array:
         return np.array([0.7, 0.5, min(0.5 * math.exp(self.parameters[3]), 2), 0.5])
+
+    @property
+    def location_scores(self) -> list[int]:
+        return [0]
+
+    @property
+    def scale_scores(self) -> list[int]:
+        return [1]
 
     @property
     def bend(self) -> tuple[float, float]:

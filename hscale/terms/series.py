@@ -21,6 +21,8 @@ def basis_text(bases: Sequence[Basis]) -> str:
 class Series(Term):
     """Σ c_k e_k over all the basis functions but the constant, under a `MaternPrior`."""
 
+    functions: Array
+
     def __init__(self, axes: Sequence[Axis], matern: MaternPrior, noise: bool = False) -> None:
         self.axes, self.matern, self.noise = axes, matern, noise
         self.name, self.hyperparameters = (

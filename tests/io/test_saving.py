@@ -130,7 +130,18 @@ def test_the_schema_names_every_field():
 
 def test_a_file_names_no_class():
     kinds = {node[key] for node, key in places(list(map(tree_of, KINDS))) if key == "@kind"}
-    assert kinds == {*FITS, "cosine", "fourier", "wavelet", "raster", "curves", "bends", "spots"}
+    assert kinds == {
+        *FITS,
+        "cosine",
+        "fourier",
+        "wavelet",
+        "raster",
+        "curves",
+        "bends",
+        "spots",
+        "part",
+        "hazard",
+    }
 
 
 def test_a_file_has_the_constants_that_its_answers_depend_on(path, monkeypatch):

@@ -4,8 +4,6 @@ import numpy as np
 
 from hscale import checks
 from hscale.checks import Array
-from hscale.data.columns import Column
-from hscale.data.recording import Recording
 from hscale.fits.density.candidate import DensityCandidate
 from hscale.fits.density.data import DensityData
 from hscale.fits.density.polygon import polygon_distribution
@@ -32,9 +30,9 @@ def density_fit(
         view = _view(shown, smooth.panels[0])
     else:
         smooth, view = polygon_distribution(outcome, polygon), View(columns, polygon, True)
-    if data.bins is None:
+    if data.describes_rows:
         recorded = record(data, smooth, view, options.rng)
-    else:  # a histogram's bins are no values
+    else:
         recorded = no_recording(d, options.draws)
     if recorded.faults:
         checks.warn("the fit disagrees with its data: " + "; ".join(recorded.faults))
@@ -53,7 +51,7 @@ def density_fit(
         law=recorded.law,
         atom_values=recorded.atoms,
         atom_draws=recorded.probabilities,
-        roundings=tuple(map(_rounding_text, data.recordings, columns)),
+        roundings=data.roundings,
     )
 
 
@@ -65,18 +63,6 @@ def _normalised(data: DensityData, outcome: Outcome) -> Distribution:
         shifts.append(shift)
         panels.append(edges)
     return Distribution(outcome.field(data.frame, shifts), tuple(panels))
-
-
-def _rounding_text(recording: Recording, column: Column) -> str:
-    """The grids that an axis was rounded to, coarsest first."""
-    if not recording.grids[-1].discrete:
-        return ""
-    unit, texts = f" {column.unit}s" * (column.kind != "number"), []
-    for grid, share in zip(recording.grids[::-1], recording.shares[::-1].tolist(), strict=True):
-        text = f"to {grid.spacing:.4g}{unit}" if grid.spacing else "in unequal cells"
-        percent = f" ({share:.0%})" * (share < 0.995)
-        texts += [(text if grid.discrete else "exactly") + percent] * (share >= 0.005)
-    return ", ".join(texts)
 
 
 def _view(data: DensityData, panels: tuple[Array, ...]) -> View:

@@ -10,6 +10,7 @@ import numpy as np
 from hscale import defaults
 from hscale.checks import Array
 from hscale.data.overview import quantiles
+from hscale.fits.density.blurred_pilot import BlurredPilot
 from hscale.fits.density.pilot import Fitted, Pilot
 from hscale.geometry.breaks import Wall
 from hscale.geometry.warps import Warp
@@ -69,11 +70,13 @@ def _choice(
     support: Support,
     walls: tuple[Wall, ...],
     beyond_bound: float,
+    beneath: BlurredPilot | None,
     fitted: Fitted,
     bends: Array,
     log_odds: float = 0,
 ) -> AxisModel:
     """The fitted family, with a warp whose centres and widths are the rows of `bends`."""
+    fitted = beneath.sharpened(fitted) if beneath else fitted
     (first, last), inner = support.bulk, _within(support, walls)
     half_cell = support.grid.resolution / 2
     data = max(first - half_cell, inner.low), min(last + half_cell, inner.high)
@@ -127,18 +130,29 @@ def _tapers(support: Support) -> tuple[Wall, ...]:
     )
 
 
-def choices(support: Support, data: Atoms, beyond_bound: float, alone: bool) -> list[AxisModel]:
-    """The candidates for an axis, most promising first. One of several axes gets a single one."""
+def choices(
+    support: Support,
+    data: Atoms,
+    beyond_bound: float,
+    alone: bool,
+    beneath: BlurredPilot | None = None,
+) -> list[AxisModel]:
+    """The candidates for an axis, most promising first. One of several axes gets a single one.
+
+    If the data have errors, each family that suits them is then fitted to the law `beneath`.
+    """
     if support.periodic:
         return [AxisModel(support, Warp(), 1.0)]
     found, n = list[AxisModel](), data.masses.sum()
     for walls in dict.fromkeys([support.walls, ()]):
         pilot = Pilot(_within(support, walls), data)
-        choice = partial(_choice, support, walls, beyond_bound)
+        choice = partial(_choice, support, walls, beyond_bound, beneath)
         # A mixture may be using a wall in place of a narrow component.
         best = max(found, key=lambda c: c.promise, default=None)
         rival = best.promise if best and best.components == 1 else -math.inf
         found += _families(pilot, _within(support, walls), choice, alone, rival)
+    if beneath:  # errors hide fine detail, so its evidence is only its prior
+        found = [c for c in found if not c.rough]
     if not alone:
         # A warp distorts the other axes' view of this one, so it has to gain a good deal.
         return [max(found, key=lambda c: c.promise - (5 + 0.04 * n) * bool(len(c.warp.centres)))]

@@ -8,6 +8,7 @@ import numpy as np
 from hscale import defaults
 from hscale.checks import Array
 from hscale.fits.density.bases import AxisModel, choices
+from hscale.fits.density.blurred_pilot import BlurredPilot
 from hscale.fits.density.data import DensityData
 from hscale.inference.candidates import Candidate, Leader, SeriesOptions, most_for_points
 from hscale.inference.laplace import Laplace
@@ -16,6 +17,7 @@ from hscale.inference.waves import missed_wave
 from hscale.likelihoods.cells import CellLikelihood
 from hscale.likelihoods.points import PointLikelihood
 from hscale.priors.matern import MaternPrior
+from hscale.quadrature.blur import Blur
 from hscale.quadrature.builder import build_quadrature
 from hscale.quadrature.measures import Atoms, Measure, panel_count
 from hscale.quadrature.panel_rule import GaussRule
@@ -50,6 +52,7 @@ class DensityCandidate(Candidate):
             return Model(likelihood, Predictor(axes, plain), constant)
         law = defaults.DETAILED_DENSITY_SERIES if self.choices[0].rough else defaults.DENSITY_SERIES
         law = defaults.JOINT_DENSITY_SERIES if len(axes) > 1 else law
+        law = defaults.HIDDEN_DENSITY_SERIES if isinstance(self.data.cells, Blur) else law
         pairs = zip(axes, self.choices, strict=True)
         frequencies = [axis.basis.frequencies * c.share for axis, c in pairs]
         series = Series(axes, MaternPrior(law, frequencies, self.options.alpha))
@@ -147,14 +150,16 @@ def density_candidates(
     if d == 1:
         (support,) = data.supports
         measure = data.measure(edges := [support.edges(panels)])
-        outline = measure.marginal(0)
+        outline, beneath = measure.marginal(0), None
+        if isinstance(data.cells, Blur):
+            beneath = BlurredPilot(support, outline, data.cells, data.tempering)
         if data.cells is not None:
             y, masses = data.cells.spread()
             masses = np.append(outline.masses, data.tempering * masses)
             outline = Atoms((np.append(outline.nodes[0], y),), masses)
         if levelled:
             data, measure = replace(data, cells=None), outline
-        sets = [(c,) for c in choices(support, outline, beyond_bound, alone=True)]
+        sets = [(c,) for c in choices(support, outline, beyond_bound, True, beneath)]
     else:
         chosen = [
             choices(s, Atoms((s.values,), s.known * s.masses), beyond_bound, alone=False)[0]

@@ -35,7 +35,7 @@ def disagreements(
     few = len(means) < defaults.TRIAL_DRAWS or data.borrows
     error = math.sqrt((y - means.mean()) ** 2 @ mean / rows) if few else means.std()
     ratio, (low, high) = error * math.sqrt(rows) / sd, defaults.MEAN_WIDTHS
-    if abs(np.median(means) - own) > slack * defaults.MEAN_GAP * error + 1e-4 * sd:
+    if abs(np.median(means) - own) > slack * defaults.MEAN_GAP * error + 1e-4 * sd + 1e-9:
         fitted, observed = (column.text(centre + m / factor) for m in (means.mean(), own))
         found.append(f"the mean of {column.name!r} is {fitted}, and the data's is {observed}")
     elif not data.borrows and not low / slack < ratio < high * slack:

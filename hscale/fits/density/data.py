@@ -17,8 +17,15 @@ from hscale.defaults import WORTH_SHEARING
 from hscale.fits.density.breaks import find_steps, find_walls
 from hscale.fits.density.cells import spread_out, wide_cells
 from hscale.fits.density.curves import refuse_curves
-from hscale.fits.recordings import clumping, marginals, read_recordings, row_dispersion
+from hscale.fits.recordings import (
+    clumping,
+    marginals,
+    read_recordings,
+    rounding_text,
+    row_dispersion,
+)
 from hscale.geometry.frames import Frame, data_limits
+from hscale.quadrature.blur import Blur
 from hscale.quadrature.cells import Cells
 from hscale.quadrature.measures import Atoms, Gridded, Measure
 from hscale.quadrature.supports import Support, bulk_range
@@ -55,7 +62,7 @@ class DensityData:
     smooth: Overview
     tempering: float
     points: Table
-    cells: Cells | None = None
+    cells: Cells | Blur | None = None
     cell_values: Array = field(default_factory=lambda: np.empty(0))
     supports: tuple[Support, ...] = ()
     correlation: Array = field(default_factory=lambda: np.eye(1))
@@ -71,10 +78,20 @@ class DensityData:
         """Each axis' distinct values in the first pass's sample, and how often each occurs."""
         return marginals(self.overview, self.frame)
 
+    @property
+    def roundings(self) -> tuple[str, ...]:
+        """How each axis was recorded, in words."""
+        return tuple(map(rounding_text, self.recordings, self.table.columns))
+
+    @property
+    def describes_rows(self) -> bool:
+        """Whether the law is that of the rows as they were recorded. A histogram has no rows."""
+        return self.bins is None
+
     @classmethod
     def read(cls, table: Table, box: Frame, bins: list[Array] | None, dependent: bool) -> Self:
         """Look over the table, within a `box`."""
-        overview = _overview(table, box)
+        overview = checked_overview(table, box)
         time, missing = table.reduce(Dependence.of).time if dependent else 1, table.missing
         if (sample := overview.sample).complete:  # further passes need not read the rows again
             table = PointTable(table.argument, table.columns, sample.points, weights=sample.masses)
@@ -104,10 +121,10 @@ class DensityData:
 
     def part(self, table: Table) -> Self:
         """Some of the rows, with the frame and the recording of them all."""
-        overview, points = _outline(table), _smooth_rows(table, self.frame, self.recordings)
+        overview, points = outline_of(table), _smooth_rows(table, self.frame, self.recordings)
         rows = overview.effective_count * min(self.rows / self.overview.effective_count, 1)
-        smooth, cells = overview if points is table else _outline(points), self.cells
-        if cells is not None:
+        smooth, cells = overview if points is table else outline_of(points), self.cells
+        if isinstance(cells, Cells):
             x, masses = self.frame.wrap((own := gathered(points)).points)[:, 0], own.masses
             index = np.searchsorted(self.cell_values[:-1], x)
             masses = (self.cell_values[index] == x) * (1.0 if masses is None else masses)
@@ -179,7 +196,7 @@ class DensityData:
         return Gridded(gridded.nodes, gridded.masses * self.tempering)
 
 
-def _overview(table: Table, box: Frame) -> Overview:
+def checked_overview(table: Table, box: Frame) -> Overview:
     """The first pass, which refuses rows that can have no density."""
     low, high = data_limits(box.low, box.high, box.periodic)
     overview = table.reduce(partial(Overview.of, low=low, high=high))
@@ -209,7 +226,7 @@ def _without_atoms(
 ) -> tuple[list[Recording], Table, Overview]:
     """The recordings, and the table and overview of the rows that are no point mass."""
     if (rest := _smooth_rows(table, box, recordings)) is not table:
-        smooth = _outline(rest)
+        smooth = outline_of(rest)
         if all(len(np.unique(x)) > box.d for x in smooth.sample.points.T):
             return recordings, rest, smooth
         # Between them, the axes' point masses leave nothing to fit, so they count as lumps.
@@ -217,7 +234,8 @@ def _without_atoms(
     return recordings, table, overview
 
 
-def _outline(table: Table) -> Overview:
+def outline_of(table: Table) -> Overview:
+    """The same, for rows that need no check."""
     anywhere = np.full(len(table.columns), np.inf)
     return table.reduce(partial(Overview.of, low=-anywhere, high=anywhere))
 

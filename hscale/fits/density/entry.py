@@ -14,15 +14,19 @@ from hscale.data.dimensions import unchained
 from hscale.data.groups import gathered, like, split_by, with_labels
 from hscale.data.observations import read_observations
 from hscale.fits import pipeline
+from hscale.fits.conditional.answer import fit_conditional, read_pairs
 from hscale.fits.density.answer import density_fit
 from hscale.fits.density.candidate import density_candidates
 from hscale.fits.density.data import DensityData
+from hscale.fits.density.errors import MeasuredData, with_errors
 from hscale.fits.density.groups import group_densities, log_shares
 from hscale.fits.density.polygon import polygon_candidate
 from hscale.fits.intensity.search import searched
 from hscale.fits.options import Options
+from hscale.fits.survival.answer import fit_censored
 from hscale.geometry.frames import Frame, read_bounds, read_periodic
 from hscale.geometry.windows import Window, is_polygon, read_window
+from hscale.quadrature.cells import Cells
 from hscale.results.density import DensityFit
 from hscale.results.groups import GroupFits
 from hscale.runtime import serial_blas
@@ -38,6 +42,11 @@ def fit_density(
     weights: ArrayLike | None = None,
     histogram: tuple[Any, ...] | None = None,
     dependent: bool | None = None,
+    observed: Any = None,
+    entry: Any = None,
+    intervals: Any = None,
+    errors: Any = None,
+    given: Any = None,
     by: Any = None,
     time_unit: str = "day",
     basis: str = "cosine",
@@ -70,6 +79,19 @@ def fit_density(
     dependent : bool, optional
         Whether the rows are successive draws of a chain, which are worth fewer independent ones.
         By default they are if x is an xarray with the dimensions `chain` and `draw`.
+    observed : array_like of bool
+        False where x is a time of censoring, so that the true value is greater.
+    entry : array_like
+        When each row came under observation. It would not have been seen had it failed before.
+    intervals : (low, high)
+        In place of x, where each value lies: above low and at most high, or exactly there if the
+        two are equal. An open end is ±inf. With any of these three the result is a `SurvivalFit`,
+        and values that are never negative are times since 0 unless there are `bounds`.
+    errors : float or array_like
+        The standard deviation of a Gaussian error in x, for all rows or for each. The fit is then
+        of the true values, which alone have to keep within the `bounds`.
+    given : array_like or data frame
+        One or two covariates. The result is then a `ConditionalFit`, of x's density given them.
     by : array_like
         A label for each row. The result is then a `GroupFits`, with a fit for each label.
     time_unit : str
@@ -94,9 +116,26 @@ def fit_density(
     """
     checks.instance("dependent", dependent, bool, np.bool_, NoneType)
     x, chains = unchained(x)
-    columns, labels = with_labels("x", {"rows": x, "counts": counts, "weights": weights}, by)
+    columns = {"rows": x, "counts": counts, "weights": weights}
+    censoring = {"observed": observed, "entry": entry, "intervals": intervals}
+    plain = {
+        "histogram": histogram,
+        "periodic": np.any(periodic) or None,
+        "dependent": dependent or None,
+    }
+    _refuse_together(censoring, {"errors": errors}, {"given": given}, plain)
+    _refuse_together({"given": given}, {"by": by})
+    settings = basis, alpha, draws, threads, progress, rng
+    if any(value is not None for value in censoring.values()):
+        return fit_censored(columns | censoring, by, bounds, time_unit, Options.read(1, *settings))
+    if given is not None:
+        table = read_pairs(columns, given, time_unit)
+        return fit_conditional(table, bounds, Options.read(len(table.columns), *settings))
+    if errors is not None:
+        columns = with_errors(columns, errors, time_unit)
+    columns, labels = with_labels("x", columns, by)
     table, bins = read_observations("x", histogram=histogram, time_unit=time_unit, **columns)
-    options = Options.read(len(table.columns), basis, alpha, draws, threads, progress, rng)
+    options = Options.read(len(table.columns), *settings)
     if bounds is None and bins is not None:
         bounds = [edges[[0, -1]] for edges in bins]
     if dependent and bins is not None:
@@ -106,10 +145,15 @@ def fit_density(
     box, polygon = _support(bounds, periodic, table.columns)
 
     chain = chains if dependent is None else bool(dependent)
+    read: Any = partial(DensityData.read, box=box, bins=bins, dependent=chain)
+    if errors is not None:
+        if box.d > 1:
+            raise ValueError(f"errors is for one column, but x has {box.d}")
+        read = partial(MeasuredData.measured_in, box=box)
     if labels is None:
-        return _fitted(DensityData.read(table, box, bins, chain), polygon, options)
+        return _fitted(read(table), polygon, options)
     tables, missing = split_by(table, labels)
-    data = DensityData.read(like(table, gathered(*tables)), box, None, chain)
+    data = read(like(table, gathered(*tables)))
     parts = [data.part(own) for own in tables]
     fits, log_bayes_factor = group_densities(data, parts, polygon, options)
     masses = np.array([part.overview.mass for part in parts])
@@ -117,10 +161,17 @@ def fit_density(
     return GroupFits.of(labels, fits, log_bayes_factor, missing, shares)
 
 
+def _refuse_together(*kinds: dict[str, Any]) -> None:
+    """Raise if arguments of two kinds were given."""
+    given = [names[0] for kind in kinds if (names := [k for k, v in kind.items() if v is not None])]
+    if len(given) > 1:
+        raise ValueError(f"{given[0]} cannot be combined with {given[1]}")
+
+
 def _fitted(data: DensityData, polygon: Window | None, options: Options) -> DensityFit:
     if polygon is None:
         candidates = partial(density_candidates, data, options.series)
-        levelled = partial(candidates, levelled=True) if data.cells else None
+        levelled = partial(candidates, levelled=True) if isinstance(data.cells, Cells) else None
         outcome = pipeline.run(candidates(), options, fallback=levelled)
     else:
         outcome = searched(polygon_candidate(data, polygon, options.series), options)

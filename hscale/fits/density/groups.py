@@ -1,5 +1,6 @@
 """Densities of several groups."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -32,7 +33,22 @@ def group_densities(
     for part, outcome, alone in zip(parts, groups.outcomes, groups.alone, strict=True):
         own = outcome.estimates[0].candidate.data if alone else part  # type: ignore[attr-defined]
         fits.append(density_fit(own, outcome, polygon, options, own if alone else data))
-    return fits, groups.log_bayes_factor
+    if not any(recording.atoms.size for recording in data.recordings):
+        return fits, groups.log_bayes_factor
+    # They may differ in their smooth laws, in their point masses, or in both.
+    smooth, atoms = groups.log_bayes_factor, _atoms_differ(parts)
+    return fits, float(np.logaddexp.reduce([smooth, atoms, smooth + atoms]) - math.log(3))
+
+
+def _atoms_differ(parts: Sequence[DensityData]) -> float:
+    """The log Bayes factor for each group's own share of point masses, under flat priors."""
+    rest = np.array([part.rows * part.smooth.mass / part.overview.mass for part in parts])
+    massed = np.array([part.rows for part in parts]) - rest
+
+    def log_beta(a: float, b: float) -> float:
+        return math.lgamma(a + 1) + math.lgamma(b + 1) - math.lgamma(a + b + 2)
+
+    return sum(map(log_beta, rest, massed)) - log_beta(rest.sum(), massed.sum())
 
 
 def log_shares(sizes: Sequence[float], options: Options) -> Array:

@@ -47,12 +47,12 @@ class Fitted(Generic[F]):
 class Pilot:
     """The bulk of one axis' data and a quadrature rule, on a few hundred shared nodes."""
 
-    def __init__(self, support: Support, data: Atoms) -> None:
+    def __init__(self, support: Support, data: Atoms, cuts: Array | tuple[()] = ()) -> None:
         first, last = support.bulk
         edges = support.edges(int(min(14 + 1.5 * support.n ** (1 / 3), 100)))
         beyond = (last - first) * np.array([0.03, 0.1, 0.3, 0.8, 2])
         near = (first - beyond[0] < edges) & (edges < last + beyond[0])
-        edges = np.r_[edges[near], first - beyond, last + beyond]
+        edges = np.r_[edges[near], first - beyond, last + beyond, cuts]
         self.edges = np.unique(np.clip(edges, support.low, support.high))
         self.resolution = support.grid.resolution
 
@@ -89,12 +89,17 @@ class Pilot:
         scores = (scores - counts @ scores / self.n).T
         mean, sd = family.prior
         deviation, ratio = (family.parameters - mean) / sd, family.units / sd
-        information = (scores * counts) @ scores.T
+        value, gradient, information = self._likelihood(log_density, scores, counts, log_mass)
         information += np.diag(ratio * ratio)
-        value = self.masses @ log_density - self.n * log_mass - deviation @ deviation / 2
-        return Fitted(
-            family, value, log_mass, scores @ self.masses - deviation * ratio, information
-        )
+        value -= deviation @ deviation / 2
+        return Fitted(family, value, log_mass, gradient - deviation * ratio, information)
+
+    def _likelihood(
+        self, log_density: Array, scores: Array, counts: Array, log_mass: float
+    ) -> tuple[float, Array, Array]:
+        """Its value, gradient and information, from centred scores and the expected counts."""
+        value = self.masses @ log_density - self.n * log_mass
+        return value, scores @ self.masses, (scores * counts) @ scores.T
 
     def fit(self, *starts: F) -> Fitted[F]:
         """The best member near any of these. Each gets one step, and the best then goes on."""

@@ -1,0 +1,1 @@
+"""The density of one column, given one or two others."""

@@ -1,0 +1,1 @@
+"""Densities of censored and truncated values, by way of their hazard."""
