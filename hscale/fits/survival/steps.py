@@ -8,7 +8,7 @@ import numpy as np
 from hscale.checks import Array
 from hscale.data.lifetimes import Lifetimes
 
-_ROUNDS, _SETTLED = 80, 1e-6  # of the EM algorithm, and the change in survival that ends it
+_ROUNDS, _SETTLED = 80, 1e-8  # of the EM algorithm, and the change in survival that ends it
 
 
 def passed(times: Array, ends: Array, masses: Array) -> Array:
@@ -54,7 +54,7 @@ class Steps:
 
     def _self_consistent(self, first: Array, last: Array, masses: Array) -> Self:
         """With rows whose event is in steps `first` to `last` − 1 shared out among them, by EM."""
-        count = len(self.times)
+        count, steps = len(self.times), self
 
         def shared(survival: Array) -> tuple[Self, Array]:
             weights = masses / np.maximum(survival[first] - survival[last], 1e-300)
@@ -75,7 +75,7 @@ class Steps:
                 break
             # Varadhan and Roland's (2008) extrapolation, which no step's mass may vanish under.
             change, bend = middle - start, end - 2 * middle + start
-            reach = np.clip(np.linalg.norm(change) / (np.linalg.norm(bend) + 1e-300), 1, 100)
+            reach = np.clip(np.linalg.norm(change) / (np.linalg.norm(bend) + 1e-300), 1, 1e4)
             falls = -np.diff(start + 2 * reach * change + reach**2 * bend, append=0)
             start = np.maximum(falls, -0.1 * np.diff(end, append=0))[::-1].cumsum()[::-1]
             start = shared(start / start[0])[1]
