@@ -315,6 +315,7 @@ PROPAGATION_DAMPING = 0.7  # correlated coefficients overshoot if all take their
 PROPAGATION_MISS = 0.3  # in a marginal's mean, in sds, or its log variance, which a chain absorbs
 TRANSPORT_CELLS = (40, 160)  # of each coefficient's spline; the first suits any smooth law
 TRANSPORT_MISFIT = 0.5  # variance of the splines' error, beyond which a quarter of proposals fail
+MISSED_TAIL = 1e-3  # mass beyond 30 sds of a parabola, that a chain must be able to reach
 HARMLESS_BEND = 0.1  # curvature that a map may add, of the normal's own, and stay as it is
 HYPERPARAMETER_CELLS = (128, 64)  # on each axis of the grid of proposals, for one and for two
 HYPERPARAMETER_ROUNDS = 3  # of expanding the likelihood where the hyperparameters were last best

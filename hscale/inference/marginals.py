@@ -7,6 +7,7 @@ a chain's proposals, so none of this has to be exact.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -136,6 +137,25 @@ class Marginals:
                     mean, spread = _moments(parabolas, density, weights)
                 sd, tilt = _sites(parabolas, sd, mean, spread)
         return cls(density, weights, parabolas, factor)
+
+    @np.errstate(all="ignore")
+    def miss_a_tail(self, likelihood: Callable[[Array], tuple[float, Array]], count: int) -> bool:
+        """Whether one of the first coefficients has mass far beyond its parabola.
+
+        That takes a heavy-tailed prior and a likelihood that levels off, as under separation.
+        """
+        origin, weights = self.parabolas.origin, self.weights[:count]
+        near = Parabolas(*(part[:count] for part in self.parabolas))
+        steps = np.outer([-30, 30], near.curvature**-0.5)
+        masses = self.density.log((near.origin + steps) / weights) + np.log(np.abs(steps) / weights)
+        masses -= near.quantiles(self.density, weights, np.empty(0))[1]
+        level, least = likelihood(origin)[0], np.log(defaults.MISSED_TAIL)
+        for side, k in np.argwhere(masses > least):
+            far = origin + steps[side, k] * (np.arange(len(origin)) == k)
+            with suppress(OverflowError):
+                if masses[side, k] + likelihood(far)[0] - level > least:
+                    return True
+        return False
 
 
 def _sites(parabolas: Parabolas, sd: Array, mean: Array, spread: Array) -> tuple[Array, Array]:

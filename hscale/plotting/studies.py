@@ -31,17 +31,12 @@ def _axes(ax: Any, title: str, ylabel: str) -> tuple[Any, Any]:
 def _legend(ax: Any, size: Any, title: str | None = None, **style: Any) -> None:
     """Names are users' text. If many would hide the points of our own figure, they go below it."""
     compact = {"fontsize": size, "title_fontsize": size, "frameon": False, "labelspacing": 0.25}
-    labels = ax.get_legend_handles_labels()[1]
+    labels, holder = ax.get_legend_handles_labels()[1], ax
     if size == _TYPE and len(labels) > 3:
-        columns = min(3, max(1, 56 // (6 + max(map(len, labels)))))
-        style |= {
-            "loc": "upper center",
-            "bbox_to_anchor": (0.45, -0.2),
-            "ncols": columns,
-            "columnspacing": 1,
-        }
-        ax.figure.set_figheight(2.6 + 0.14 * -(-len(labels) // columns))
-    for text in ax.legend(title=title, **compact, **style).get_texts():
+        holder, columns = ax.figure, min(3, max(1, 60 // (5 + max(map(len, labels)))))
+        style |= {"loc": "outside lower center", "ncols": columns, "columnspacing": 1}
+        holder.set_figheight(2.7 + 0.15 * -(-len(labels) // columns))
+    for text in holder.legend(title=title, **compact, **style).get_texts():
         text.set_parse_math(False)
 
 

@@ -33,12 +33,14 @@ def adaptive_rule(
     """Points of the unit cube, their weights, and the function's values there, in parts.
 
     Boxes are halved while the function, whose typical `size` is given, is not a polynomial on them.
-    They start small enough for the basis of this `shape`.
+    They start small enough for a basis of this `shape`. If that takes too many, there are none.
     """
     d = len(shape)
     nodes, weights, tail = _lobatto(_NODES[d - 1])
     offsets, shares = mesh([nodes] * d), mesh([weights] * d).prod(axis=1)
     counts = np.maximum(np.array(shape) // (1 if d == 1 else 2), _BOXES[d - 1])
+    if counts.prod() * len(shares) > 2 * _BUDGET:
+        return
     corners, widths = mesh([np.arange(count) / count for count in counts]), 1 / counts
     budget = _BUDGET
     while len(corners):

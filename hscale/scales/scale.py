@@ -245,7 +245,7 @@ class Scale:
         # that one projects what is left over.
         size = float(np.abs(values).max()) or 1.0
         parts = list(adaptive_rule(at, self.shape, size))
-        size = max(size, *(np.abs(f).max(initial=0) for _, _, f in parts))
+        size = max([size, *(np.abs(f).max(initial=0) for _, _, f in parts)])
         gaps = [
             sum(w @ (f / size) ** k for _, w, f in parts) - weights @ (values / size) ** k
             for k in (1, 2)

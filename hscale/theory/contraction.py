@@ -97,6 +97,8 @@ def _notes(case: Case, fixed: bool, beta: float) -> list[str]:
         ]
     if not (conditions := rates.contraction_conditions(model, alpha, beta)):
         notes.append(f"the rate is not proved here, as {conditions}")
+    if isinstance(model, WhiteNoiseModel) and model.multipliers is None:
+        notes.append("the theorem is for multipliers, so p is read off the operator's columns")
     if case.prior.density is not None:
         notes.append("the theorem is for Gaussian priors")
     if beta == math.inf:

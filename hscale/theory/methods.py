@@ -129,8 +129,17 @@ def _approximation(
         return Marginals.of(expand, prior.density, weights, most).parabolas
 
     if prior.density is not None and not prior.laws:
-        transport = Transport(Marginals.of(expand, prior.density, weights, most))
-        if transport.misfit < defaults.TRANSPORT_MISFIT:
+        marginals = Marginals.of(expand, prior.density, weights, most)
+        transport = Transport(marginals)
+        # A point likelihood can level off only in the constant, when there are no points.
+        probe, probed = (
+            (expand.target, len(weights))
+            if isinstance(expand, modes.OpaqueExpander)
+            else (target(), 1)
+        )
+        if transport.misfit < defaults.TRANSPORT_MISFIT and not marginals.miss_a_tail(
+            probe, probed
+        ):
             return transport
     return JointChains(
         target, prior, *_settle(prior, weights > 0, parabolas_at), weights > 0, options

@@ -128,7 +128,7 @@ class OpaqueExpander:
     """An `Expander` for any other model: exact for an operator, and otherwise by differences."""
 
     def __init__(self, model: Model, statistic: Statistic, sd: Array) -> None:
-        self._shape, self._statistic, self._target = (
+        self._shape, self._statistic, self.target = (
             model.scale.shape,
             statistic,
             model.target(statistic),
@@ -141,7 +141,7 @@ class OpaqueExpander:
     @property
     def gradients(self) -> int:
         """So far."""
-        return self._checks + self._target.calls
+        return self._checks + self.target.calls
 
     def __call__(self, sd: Array, tilt: Array) -> Expansion:
         if self._constant is not None:
@@ -160,7 +160,7 @@ class OpaqueExpander:
         """Move to the mode, and return rough posterior standard deviations."""
 
         def tilted(c: Array) -> tuple[float, Array]:
-            value, gradient = self._target(c)
+            value, gradient = self.target(c)
             return value + tilt @ c, gradient + tilt
 
         rng = np.random.default_rng(0)
@@ -169,7 +169,7 @@ class OpaqueExpander:
         return compose(factors).apply(rng.standard_normal((16, len(sd)))).std(axis=0)
 
     def _curvature(self, spread: Array) -> ProductCurvature:
-        product = differences(self._target, self._c, defaults.DIFFERENCE_STEP * spread)
+        product = differences(self.target, self._c, defaults.DIFFERENCE_STEP * spread)
         return ProductCurvature(np.errstate(all="ignore")(product), self._shape)
 
     @np.errstate(all="ignore")
@@ -178,7 +178,7 @@ class OpaqueExpander:
         if self._constant is not None:
             return self._linear_mode(sd, 0 * sd, self._constant)
         spread = self._search(sd, 0 * sd)
-        posterior = OpaquePosterior(self._target, sd.clip(LEAST_SD))
+        posterior = OpaquePosterior(self.target, sd.clip(LEAST_SD))
         point = posterior.at(self._c)
         for _ in range(2):  # the second curvature is at the polished mode
             curvature = self._curvature(spread)

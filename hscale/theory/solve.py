@@ -48,8 +48,8 @@ def sample(
         Draws kept in each chain.
     chains : int
     threads : int, optional
-        By default one for each core, up to 8, but only one for a user's own model, which
-        need not be safe on threads. The draws do not depend on it.
+        By default one for each core, up to 8, but only one for a model that calls your
+        functions, which need not be safe on threads. The draws do not depend on it.
     rng : int or numpy.random.Generator, optional
     steps : int, optional
         Gradients in each proposal; 1 gives the Crank–Nicolson Langevin proposal. By default it is
@@ -82,7 +82,9 @@ def sample(
         checks.integer("draws", draws),
         checks.integer("chains", chains),
         checks.generator(rng),
-        threads=thread_count(1 if threads is None and not model.sealed else threads),
+        threads=thread_count(
+            1 if threads is None and not isinstance(model, PointModel) else threads
+        ),
         steps=None if steps is None else checks.integer("steps", steps),
         warmup=None if warmup is None else checks.integer("warmup", warmup, 0),
         thin=checks.integer("thin", thin),

@@ -142,6 +142,7 @@ class JointChains(AdaptiveChains):
         self.start = np.r_[np.zeros(free.sum()), xi]
         ones = np.ones(len(self.start))
         super().__init__(lambda: Target(joint(target()), ones.shape), ones, self.start, options)
+        self.groups = 1  # threads would only compete for the interpreter
 
     def fill(self, out: Array, each: Mapper, tick: Tick) -> dict[str, Array]:
         x = np.empty((*out.shape[:2], len(self.start)))

@@ -98,7 +98,13 @@ QUICK = [
     *[("Poisson", prior) for prior in ("Laplace", "Student", "comb")],
     *[("multipliers", prior) for prior in ("Laplace", "alpha", "both", "gamma")],
     *[("matrix", prior) for prior in ("sd", "Cauchy", "amplitude")],
-    *[("family", "sd"), ("family", "uniform"), ("likelihood", "sd"), ("likelihood", "own law")],
+    *[
+        ("family", "sd"),
+        ("family", "uniform"),
+        ("family", "Cauchy"),
+        ("likelihood", "sd"),
+        ("likelihood", "own law"),
+    ],
 ]
 
 
@@ -120,7 +126,7 @@ def drawn(posterior):
     return np.dstack([posterior.coefficients, *posterior.hyperparameters.values()])
 
 
-@pytest.mark.filterwarnings("ignore:the chains have not converged")  # the test allows for that
+@pytest.mark.filterwarnings("ignore:.*(not converged|diverged)")  # the test judges that itself
 @pytest.mark.parametrize(("name", "prior"), PAIRS if REPEATS else QUICK)
 def test_draws_match_weighted_draws_from_the_prior(name, prior, rng):
     (model, n, log_likelihood), prior = MODELS[name], prior_named(prior)
