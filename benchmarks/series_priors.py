@@ -62,12 +62,12 @@ def peers(case, seed):
     from jax_wavelets import Posterior
 
     target = Posterior(*problem(case, seed))
-    # NUTS takes a thousand gradients a draw under a Cauchy prior, so that run has to be short.
+    # Where NUTS takes hundreds of gradients a draw, its run has to be short.
     warmup, draws = (30, 40) if QUICK else (150, 400) if "cauchy" in case else (200, 1000)
     runs = {"whitened NUTS": target.nuts(True, warmup, draws, seed)}
     if "laplace" in case:
-        runs["NUTS"] = target.nuts(False, warmup, draws, seed)
-    runs["pCN"] = target.pcn(200 if QUICK else 20_000, 40 if QUICK else 1000, seed)
+        runs["NUTS"] = target.nuts(False, warmup // 2, draws // 5, seed)
+    runs["pCN"] = target.pcn(200 if QUICK else 10_000, 40 if QUICK else 500, seed)
     results = {}
     for name, run in runs.items():
         factor = 1000 / least_ess(run.draws[None])
