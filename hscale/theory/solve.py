@@ -91,8 +91,10 @@ def sample(
         preconditioner=preconditioner,
         progress=progress,
     )
-    posterior = draw_posterior(model, prior, model.checked(statistic), options, keep)
-    for trouble in posterior.troubles():
+    with serial_blas:  # once for both, since setting the limit shows in the time of a small problem
+        posterior = draw_posterior(model, prior, model.checked(statistic), options, keep)
+        troubles = posterior.troubles()
+    for trouble in troubles:
         warnings.warn(trouble, stacklevel=2)
     return posterior
 
