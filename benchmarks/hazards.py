@@ -1,8 +1,8 @@
 """Hazards from censored times. Usage: python benchmarks/hazards.py [tuning] [real] [speed]
 
 By default: the integrated squared error beside lifelines' splines, whose knots are chosen by AIC,
-and mgcv's piecewise-exponential spline, which is in time or in its square root, whichever does
-better on that shape. Defaults were adjusted with the TUNING shapes in view, and not the HELD_OUT.
+and mgcv's piecewise-exponential spline: in time, and the better for that shape of time and its
+square root. Defaults were adjusted with the TUNING shapes in view, and not the HELD_OUT ones.
 With "real": whether Kaplan–Meier and Turnbull curves stay within the simultaneous band.
 """
 
@@ -63,7 +63,7 @@ boot/channing:exit:cens==1:entry boot/melanoma:time:status==1 MASS/gehan:time:ce
 KMsurv/larynx:time:delta==1 KMsurv/bfeed:duration:delta==1 KMsurv/kidtran:time:delta==1
 KMsurv/std:time:rinfct==1 KMsurv/pneumon:chldage:hospital==1 carData/Rossi:week:arrest==1
 """
-ROW = "{:33.2f} {:7.2f} {:6.2f} {:9.3f} {:8.3f}"
+ROW = "{:33.2f} {:7.2f} {:6.2f} {:7.2f} {:9.3f} {:8.3f}"
 
 
 def simulate(hazard, n, censored, rng):
@@ -97,7 +97,9 @@ def best_spline(times, events, at):
 
 def accuracy(shapes):
     ratios, covered = [], []
-    print(f"{'':20}     n  their error over ours: lifelines typical   mgcv  coverage, at once")
+    print(
+        f"{'':20}     n  their error over ours: lifelines typical   mgcv  better  coverage, at once"
+    )
     for (k, (name, hazard)), n in itertools.product(enumerate(shapes.items()), (200, 2000)):
         shares = [0.4] if QUICK else np.linspace(0.2, 0.6, 8)
         rng, errors = np.random.default_rng([k, n]), []
@@ -113,7 +115,14 @@ def accuracy(shapes):
             covered.append([np.mean((a <= truth) & (truth <= b)), all((c <= truth) & (truth <= d))])
         # Now and then a spline of lifelines is wildly off, so a typical sample is shown too.
         ours, theirs, *both = np.mean(errors, axis=0)
-        ratios.append([theirs / ours, np.divide(*stats.gmean(errors)[1::-1]), min(both) / ours])
+        ratios.append(
+            [
+                theirs / ours,
+                np.divide(*stats.gmean(errors)[1::-1]),
+                both[0] / ours,
+                min(both) / ours,
+            ]
+        )
         recent = np.mean(covered[-len(samples) :], axis=0)
         print(f"{name:20} {n:5}", ROW.format(*ratios[-1], *recent), flush=True)
     print(f"{'overall':26}", ROW.format(*stats.gmean(ratios), *np.mean(covered, axis=0)))
