@@ -51,6 +51,9 @@ WALL_LOG_ODDS, STEP_LOG_ODDS = -6.0, -4.0
 STEP_SD = 2.5  # of a jump in log density
 STEP_Z, MOST_STEPS = 4.5, 6  # for a step to be suggested, among about a thousand places tried
 THINNEST = 2e-3  # of neighbouring points' spread across a curve, relative to that along it
+# A circle is cut open if this share of it is empty, which a uniform law makes this surprising,
+EMPTY_ARC, EMPTY_NATS = 0.25, 40
+NARROW_ARC = 0.004  # or if a quarter of the rows lie within this share, which waves hardly resolve
 WORTH_SHEARING = 0.25  # share of an axis' variance that earlier axes explain
 
 # ---- How values were recorded

@@ -74,10 +74,14 @@ def _natural_limit(draws: Draws, side: int, axis: int) -> float:
     """Infinity if the function vanishes that way, as a density does, and else the view's end."""
     window, sign = draws.source.view.window, 2 * side - 1
     far = (window.low + window.high)[None] / 2
-    size = np.abs(draws.at(np.linspace(window.low, window.high, 9)[1:-1])).max()
-    far[0, axis] += sign * 1e20 * (window.high - window.low)[axis]
+    near = np.linspace(window.low, window.high, 9)[1:-1]
+    if (detail := draws.source.view.detail) is not None:
+        near = np.r_[near, detail[1:-1, None]]
+    step = sign * (window.high - window.low) * (np.arange(draws.d) == axis)
+    size = np.abs(values := draws.at(near)).max()
     with suppress(ValueError):  # it is not even defined there
-        if np.abs(draws.at(far)).max() <= _NEGLIGIBLE * size:
+        vanishes = np.abs(draws.at(far + 1e20 * step)).max() <= _NEGLIGIBLE * size
+        if vanishes and np.abs(draws.at(near + step) - values).max() > 1e-6 * size:  # no period
             return sign * math.inf
     return (window.low, window.high)[side][axis]
 

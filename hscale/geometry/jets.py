@@ -159,4 +159,5 @@ RULES: dict[np.ufunc, Callable[..., list]] = {
     np.tanh: _tanh,
     np.square: lambda a: _multiply(a, a),
     np.power: _power,
+    np.floor: lambda a: [np.floor(a[0]), *(0 * x for x in a[1:])],
 }

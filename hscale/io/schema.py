@@ -38,7 +38,7 @@ from hscale.scales.cosine import CosineBasis
 from hscale.scales.fourier import FourierBasis
 from hscale.scales.wavelet import WaveletBasis
 from hscale.terms.atoms import Atoms
-from hscale.terms.axes import Axis, StoredAxis
+from hscale.terms.axes import Axis, AxisFunctions, RolledAxis, StoredAxis
 from hscale.terms.bends import Bends
 from hscale.terms.hazard_axis import HazardAxis
 from hscale.terms.protocol import Curves
@@ -102,8 +102,7 @@ RECORDS: dict[str, tuple[type, str]] = {
 }
 # Code does not go into files: it is written out as formulas, with its constants.
 WRITTEN_OUT: dict[type, Callable[[Any], Any]] = {
-    Axis: lambda axis: StoredAxis(axis.basis, axis.formula),
-    HazardAxis: lambda axis: StoredAxis(axis.basis, axis.formula),
+    **dict.fromkeys((Axis, HazardAxis, RolledAxis), AxisFunctions.written_out),
     Curves: lambda curves: Curves(Formula.of(curves.formula), curves.axis),
 }
 ANNOTATIONS = {

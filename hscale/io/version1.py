@@ -103,6 +103,8 @@ def _formula(axis: dict[str, Any]) -> dict[str, Any]:
         if family.parameters.size > 64 or len(carrier["outliers"]) > 2:
             raise ValueError("a base density is too large")
         base = BaseDensity(family, tuple(Outliers(**_fields(o)) for o in carrier["outliers"]))
-    formula: Formula = Axis(CosineBasis(1), Warp(**_fields(axis["warp"])), base).formula
+    formula: Formula = (
+        Axis(CosineBasis(1), Warp(**_fields(axis["warp"])), base).written_out().formula
+    )
     steps = [{"operation": s.operation, "of": list(s.of), "value": s.value} for s in formula.steps]
     return {"steps": steps, "outputs": list(formula.outputs)}

@@ -27,6 +27,10 @@ class AxisFunctions(ABC):
     def evaluate(self, y: Any) -> tuple[Any, ...]:
         """t and, if there are any, θ's offset and the other functions. It accepts jets."""
 
+    def written_out(self) -> "StoredAxis":
+        """The same, with `evaluate` as a formula."""
+        return StoredAxis(self.basis, Formula.of(self.evaluate))
+
     @cached_property
     def size(self) -> int:
         """How many functions there are."""
@@ -69,11 +73,6 @@ class Axis(AxisFunctions):
     def size(self) -> int:
         return self.basis.size + (self.base.count(bool(self.warp.clamps)) if self.base else 0)
 
-    @property
-    def formula(self) -> Formula:
-        """`evaluate`, written out."""
-        return Formula.of(self.evaluate)
-
     def offset(self, y: Array) -> Array:
         """The log base density."""
         return self.base.offset(y, *self._clamped(y)) if self.base else np.zeros(len(y))
@@ -81,6 +80,24 @@ class Axis(AxisFunctions):
     def position(self, y: Array) -> Array:
         """t."""
         return self.warp.bend(self._clamped(y)[1])
+
+
+@dataclass(frozen=True, eq=False)
+class RolledAxis(AxisFunctions):
+    """An axis from `low` to `high`, wrapped around the unit circle with its ends at `cut`."""
+
+    line: AxisFunctions
+    cut: float
+    low: float
+    high: float
+
+    @property
+    def basis(self) -> Basis:  # type: ignore[override]
+        return self.line.basis
+
+    def evaluate(self, y: Any) -> tuple[Any, ...]:
+        turns = y - self.cut
+        return self.line.evaluate(self.low + (turns - np.floor(turns)) * (self.high - self.low))
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,6 @@ import numpy as np
 from hscale import defaults
 from hscale.checks import Array
 from hscale.geometry.edges import geometric
-from hscale.geometry.formulas import Formula
 from hscale.geometry.warps import Warp
 from hscale.scales.basis import Basis
 from hscale.terms.axes import AxisFunctions
@@ -87,11 +86,6 @@ class HazardAxis(AxisFunctions):
     @property
     def size(self) -> int:
         return self.basis.size + len(FUNCTIONS)
-
-    @property
-    def formula(self) -> Formula:
-        """`evaluate`, written out."""
-        return Formula.of(self.evaluate)
 
     def edges(self, fineness: float) -> Array:
         """Of panels that resolve the log hazard, up to where it is constant."""

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from agreement import assert_near
 from scipy import integrate, stats
 
 import hscale as hs
@@ -150,3 +151,14 @@ def test_a_cycle_on_a_circle_is_not_taken_for_noise(cycles, rng):
     x = x[2 * rng.random(len(x)) < 1 + 0.8 * np.sin(cycles * x)]
     density = hs.fit_density(x, TURN, periodic=True, **FEW).density
     assert np.corrcoef(density.mean(at), np.sin(cycles * at))[0, 1] > 0.85
+
+
+@pytest.mark.parametrize("centre", [0, 1])
+def test_a_very_narrow_peak_on_a_circle(centre, rng, tmp_path):
+    x, period = rng.normal(centre, 0.002, 2000) % (2 * np.pi), 2 * np.pi
+    hs.fit_density(x, (0, period), periodic=True, rng=0).save(tmp_path / "fit")
+    fit, at = hs.load(tmp_path / "fit"), centre + np.array([-0.002, 0, 0.002])
+    assert_near(fit.density, at, stats.norm.pdf(at, centre, 0.002))
+    np.testing.assert_allclose(fit.score.draws(at + period), fit.score.draws(at), atol=1e-5)
+    np.testing.assert_allclose(fit.density.integral(), 1, rtol=1e-4)
+    assert fit.cdf.mean(3) == pytest.approx(np.mean(x < 3), abs=0.03)

@@ -54,8 +54,8 @@ def test_a_recorded_formula_has_exact_derivatives(expression):
 
 
 def test_what_cannot_be_differentiated_cannot_be_saved():
-    with pytest.raises(TypeError, match="uses floor cannot be saved"):
-        Formula.of(np.floor)
+    with pytest.raises(TypeError, match="uses ceil cannot be saved"):
+        Formula.of(np.ceil)
 
 
 @pytest.mark.parametrize(

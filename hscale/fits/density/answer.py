@@ -5,6 +5,7 @@ import numpy as np
 from hscale import checks
 from hscale.checks import Array
 from hscale.fits.density.candidate import DensityCandidate
+from hscale.fits.density.circle import rolled
 from hscale.fits.density.data import DensityData
 from hscale.fits.density.polygon import polygon_distribution
 from hscale.fits.density.recorded import no_recording, record
@@ -59,10 +60,12 @@ def _normalised(data: DensityData, outcome: Outcome) -> Distribution:
     shifts, panels = [], []
     for estimate, coefficients in zip(outcome.estimates, outcome.coefficients, strict=True):
         assert isinstance(estimate.candidate, DensityCandidate)
+        frame = estimate.candidate.data.frame
         shift, edges = estimate.candidate.normalised(coefficients)
         shifts.append(shift)
         panels.append(edges)
-    return Distribution(outcome.field(data.frame, shifts), tuple(panels))
+    found = Distribution(outcome.field(frame, shifts), tuple(panels))
+    return found if frame.periodic[0] == data.frame.periodic[0] else rolled(found, data.frame)
 
 
 def _view(data: DensityData, panels: tuple[Array, ...]) -> View:

@@ -17,6 +17,7 @@ from hscale.fits import pipeline
 from hscale.fits.conditional.answer import fit_conditional, read_pairs
 from hscale.fits.density.answer import density_fit
 from hscale.fits.density.candidate import density_candidates
+from hscale.fits.density.circle import unrolled
 from hscale.fits.density.data import DensityData
 from hscale.fits.density.errors import MeasuredData, with_errors
 from hscale.fits.density.groups import group_densities, log_shares
@@ -170,7 +171,7 @@ def _refuse_together(*kinds: dict[str, Any]) -> None:
 
 def _fitted(data: DensityData, polygon: Window | None, options: Options) -> DensityFit:
     if polygon is None:
-        candidates = partial(density_candidates, data, options.series)
+        candidates = partial(density_candidates, unrolled(data), options.series)
         levelled = partial(candidates, levelled=True) if isinstance(data.cells, Cells) else None
         outcome = pipeline.run(candidates(), options, fallback=levelled)
     else:

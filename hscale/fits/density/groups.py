@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from hscale.checks import Array
 from hscale.fits import pipeline
 from hscale.fits.density.answer import density_fit
 from hscale.fits.density.candidate import DensityCandidate, density_candidates
+from hscale.fits.density.circle import on_line, unrolled
 from hscale.fits.density.data import DensityData
 from hscale.fits.density.polygon import polygon_candidate
 from hscale.fits.groups import GroupCandidate, Groups, fit_groups
@@ -31,7 +33,8 @@ def group_densities(
         groups = fit_types(start, [member.data for member in members], options)
     fits = []
     for part, outcome, alone in zip(parts, groups.outcomes, groups.alone, strict=True):
-        own = outcome.estimates[0].candidate.data if alone else part  # type: ignore[attr-defined]
+        own: Any = outcome.estimates[0].candidate
+        own = own.data if alone and not data.frame.periodic[0] else part
         fits.append(density_fit(own, outcome, polygon, options, own if alone else data))
     if not any(recording.atoms.size for recording in data.recordings):
         return fits, groups.log_bayes_factor
@@ -58,6 +61,8 @@ def log_shares(sizes: Sequence[float], options: Options) -> Array:
 
 
 def _fitted(data: DensityData, parts: Sequence[DensityData], options: Options) -> Groups:
+    if (line := unrolled(data)) is not data:
+        data, parts = line, [line.part(on_line(part.table, line.frame)) for part in parts]
     starts = [c for c in density_candidates(data, options.series) if c.choices[0].series]
     best = pipeline.Found.among(starts).estimates[0]
     pooled = replace(best.candidate, guess=best.laplace.named, coarser=None)
