@@ -24,7 +24,8 @@ class Model:
     constant : float
         What turns their evidence into that of the user's data.
     without_series : tuple of (float, tuple of Term)
-        Other sums of terms on the same coefficients, each with its prior probability.
+        Other sums of terms on the same coefficients, each with its prior probability. The last is
+        the largest.
     """
 
     likelihood: Any

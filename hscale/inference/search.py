@@ -74,11 +74,15 @@ class Estimate:
         proven = u**2 @ (1 / (1 - freedom + 1e-12)) > 40 + 4 * freedom.sum()
         if freedom.sum() < 25 and (len(model.without_series) > 1 or not proven):
             widths = model.named(-np.log(laplace.derivatives[1].diagonal() * model.spread**2) / 2)
-            for probability, terms in model.without_series:
+            for probability, terms in model.without_series[::-1]:
                 simpler = model.with_terms(terms)
                 point = approximate(simpler, simpler.phi(laplace.named), laplace)
                 volume = sum(widths[key] for key in point.named)
                 cases.append((point, point.value + volume + model.constant + math.log(probability)))
+                # The last has all the others' functions, so none of them can fit much better.
+                best = point.mode.log_posterior + point.mode.u @ point.mode.u + volume
+                if len(cases) == 2 and best + model.constant < cases[0][1] - defaults.CONTENDER:
+                    break
         return cases
 
     @cached_property
@@ -111,7 +115,9 @@ def _resized(candidate: Candidate, laplace: Laplace, final: bool) -> Candidate |
     variance = defaults.UNINFORMED[d - 1] / laplace.mode.hessian.curvature.typical_rate
     wanted, lengths = matern.reach(values, variance) / matern.tops, matern.axis_lengths(values)
     # A length that rests on its floor would be shorter on a larger basis.
-    wanted = np.where(matern.resting(values), np.maximum(wanted, 2), wanted)
+    # Nor may a basis shrink until one does, only to grow again.
+    room = np.minimum(2 * (2 + d) / (lengths * matern.tops), 1)
+    wanted = np.maximum(wanted, np.where(matern.resting(values), 2, room))
     if not final and wanted.max() < 2:
         return None
     resized = candidate.resized(wanted, lengths, final and d > 1 and candidate.generation < 4)
@@ -148,15 +154,20 @@ def _successor(candidate: Candidate, laplace: Laplace, final: bool) -> Candidate
     return candidate.revised(laplace) if final else None
 
 
-def _cut(candidate: Candidate, leader: Estimate | None) -> float:
+def _cut(candidate: Candidate, leader: Estimate | float | None) -> float:
     """The log evidence below which a candidate is dropped."""
+    if isinstance(leader, float):
+        return leader
     if leader is None or candidate.misses_detail(leader):
         return -math.inf
     return leader.log_evidence - defaults.CONTENDER
 
 
-def pursued(candidate: Candidate, leader: Estimate | None, tick: Tick) -> Estimate | None:
-    """The candidate refined until it passes its checks, unless it falls behind a `leader`."""
+def pursued(candidate: Candidate, leader: Estimate | float | None, tick: Tick) -> Estimate | None:
+    """The candidate refined until it passes its checks, unless it falls behind a `leader`.
+
+    That may be just a log evidence to beat.
+    """
     estimate = Estimate.of(candidate, tick, hopeless=_cut(candidate, leader))
     while (successor := estimate.successor) is not None:
         cut = _cut(estimate.candidate, leader)

@@ -14,10 +14,10 @@ from hscale.checks import Array
 from hscale.data.tables import Chunk, MappedTable, PointTable
 from hscale.fits.signal.candidate import signal_candidate
 from hscale.fits.signal.data import SignalData
-from hscale.fits.signal.residuals import Residuals, Surface, candidate_of, learned, resumed
+from hscale.fits.signal.residuals import Residuals, Surface, candidate_of, resumed
 from hscale.fits.signal.responses import ResponseRows
 from hscale.inference.candidates import SeriesOptions
-from hscale.inference.search import Estimate, Tick
+from hscale.inference.search import Estimate, Tick, pursued
 from hscale.likelihoods.responses import Response
 from hscale.likelihoods.tails import NoiseLaw, fit_law
 from hscale.tensors import outer_rows
@@ -205,6 +205,7 @@ def _spread(
     else:
         most, warps = defaults.SPREAD_FUNCTIONS[data.frame.d - 1], candidate_of(signal).warps
         start = signal_candidate(rows, (), SeriesOptions()).afresh(most=most, warps=warps)
-    estimate, total = learned(start, tick), masses.sum()
-    constant = -total / 2 - math.log1p(2 * total * rows.level_sd**2) / 2
-    return estimate if estimate.log_evidence + defaults.SPREAD_LOG_ODDS > constant else None
+    total = masses.sum()
+    constant = -total / 2 - math.log1p(2 * total * rows.level_sd**2) / 2 - defaults.SPREAD_LOG_ODDS
+    estimate = pursued(start, float(constant) - 1, tick)
+    return estimate if estimate and estimate.log_evidence > constant else None
