@@ -131,7 +131,8 @@ REPEATS_GROWTH = 1.5  # of the basis when they then count in full: too little to
 CLUSTER_CELLS = 5  # recording cells for each function that is there for clusters, for that reason
 # Clusters finer than a smooth map: their sd and length, as (median, sd of the log), and alpha.
 FINE_AMPLITUDE, FINE_LENGTH, FINE_ALPHA = (0.4, 1.0), (0.02, 0.7), 1.0
-FINE_Z, FINE_LOG_ODDS = 2.5, -1.0  # of the excess of close pairs that suggests them; and their odds
+FINE_EXCESS = 0.12  # of close pairs, below which a smooth fit's own bias could explain them
+FINE_Z, FINE_LOG_ODDS = 2.5, -3.0  # of the excess of close pairs that suggests them; and their odds
 TABLE_POINTS = (4097, 513, 97)  # on each axis, at which a user's function is tabulated
 LINE_POINTS = 2**18 + 1  # for a function of one coordinate alone: every two minutes of a year
 TABLE_ERROR = 0.003  # of its sd, that interpolation may leave; an effect is off by about as much
@@ -153,12 +154,12 @@ BEND_SERIES = SeriesLaw((0.25, 1.6), (0.3, 0.7), (2.0, 0.7), most_amplitude=(6, 
 BEND_FUNCTIONS = 20  # enough for five waves; each costs a pass over the nodes in every gradient
 
 # Hot spots. Sizes are shares of the range, or of the root of a map's area.
-SCAN_CELLS = (512, 96)  # across the window: a narrower spot still stands out in its cell
+SCAN_CELLS = (256, 96)  # across the window: a narrower spot still stands out in its cell
 SPOT_POINTS, SPOT_CONTRAST = 6, 2.5  # the least in a square, and its rate over its surroundings'
 SPOT_NATS, SPOT_LOG_ODDS = 6.0, -1.0  # beyond the luckiest square; and beside the cost of its place
 NARROWEST_SPOT, WIDEST_SPOT = 1e-5, (0.025, 0.05)  # the series does as well beyond
 SPOT_CELLS = 2  # recording cells in the narrowest, so that one address is no spot
-MOST_SPOTS, SPOT_LEAD = 5, 4  # of more, only those that stand out this many times as much are kept
+MOST_SPOTS, SPOT_LEAD = 5, 8  # of more, only those that stand out this many times as much are kept
 SPOT_SDS = (1.2, 0.7, 0.3, 0.5)  # of its shape, log height, log width, and centre in widths
 
 # Clusters, in the same sizes
@@ -175,6 +176,7 @@ EVENT_HARMONICS, PHASE_BINS = 96, 512  # a week to within an hour; and bins that
 CYCLE_EVENTS = 30  # with fewer, no line could stand out
 SOUGHT_REPEATS = (512, 2**14)  # the least and the most reach of a periodogram, which is n / 2
 CYCLE_NATS = 2  # of log odds for one to be kept, since a few bursts can fall in phase by chance
+LINE_POWER = 11.0  # that any other line has to reach; the highest of a thousand in noise is near 8
 CALENDAR_POWER = 6.0  # at a day, a week or a year, which noise reaches once in 400
 TIMELINE_CELLS, MOST_TIMELINE_CELLS = 64, 2**20  # for each repeat of the fastest that is sought
 DRIFT_REPEATS = 6  # across the window, within which a line beside a harmonic is no new period

@@ -40,7 +40,11 @@ def inflation(candidate: IntensityCandidate, laplace: Laplace) -> float:
     data, d = candidate.data, candidate.data.frame.d
     if not laplace.model.predictor.series or laplace.freedom.sum() < defaults.CLUSTER_FREEDOM:
         return 1
-    sides = np.ones(d) if data.sides is None else data.sides
+    sides, widest = np.ones(d) if data.sides is None else data.sides, defaults.WIDEST_CLUSTER[d - 1]
+    matern, drawn = candidate.matern, laplace.series_values
+    slow = (matern.axis_lengths(drawn) * sides).min() > 4 * widest
+    if slow and matern.alpha(drawn) > 1.5 and not candidate.fine:
+        return 1
     counts = np.ceil(defaults.SPECTRUM_FUNCTIONS[d - 1] * sides / sides.prod() ** (1 / d))
     counts = np.minimum(
         counts, (1 - 2 * np.array(candidate.margins)) * candidate.limits(candidate.margins)
@@ -62,7 +66,6 @@ def inflation(candidate: IntensityCandidate, laplace: Laplace) -> float:
     squares, omega = residuals[used] ** 2 / (variances[used] + 1e-300), omega[used]
     if len(squares) < 30:
         return 1
-    widest = defaults.WIDEST_CLUSTER[d - 1]
     widths = widest * np.append(2 ** (np.arange(-10, 5) / 3), 1e3)
     smooth = np.broadcast_to((omega / omega.min()) ** -5, (len(widths), len(omega)))
     shapes = np.stack([smooth, np.exp(-np.minimum(np.outer(widths, omega) ** 2, 500))], axis=1)

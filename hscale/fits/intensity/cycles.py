@@ -11,6 +11,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy import fft
 
 from hscale import defaults
 from hscale.checks import Array
@@ -85,12 +86,22 @@ def _suggested(
         yield Fold(found, 1, periodogram.log_odds(found), drift=any(near))
 
 
+def _may_have_line(line: Timeline) -> bool:
+    """Whether any frequency is far above Poisson noise, which spares most patterns the rest."""
+    expected = line.exposure * (line.counts.sum() / line.exposure.sum())
+    cells = fft.next_fast_len(len(line.y), real=True)
+    taper, index = np.sin(np.pi * line.y) ** 2, np.minimum(line.y * cells, cells - 1).astype(int)
+    sums = fft.rfft(np.bincount(index.clip(0), taper * (line.counts - expected), cells), 2 * cells)
+    return bool(np.abs(sums[10:]).max(initial=0) ** 2 > defaults.LINE_POWER * (taper**2 @ expected))
+
+
 def _found(
     lines: Callable[..., Timeline], top: float, calendar: list[float]
 ) -> tuple[Any, list[Fold]]:
     """Each cycle that is suggested and raises the evidence, with their timeline."""
     folds: list[Fold] = []
-    if next(_suggested(lines(int(4 * top), whole=False), [], top, calendar), None) is None:
+    first = lines(int(4 * top), whole=False)
+    if not (calendar or _may_have_line(first)) or not any(_suggested(first, [], top, calendar)):
         return None, folds
     line = lines(int(min(defaults.TIMELINE_CELLS * top, defaults.MOST_TIMELINE_CELLS)), whole=True)
     for _ in range(defaults.MOST_CYCLES):

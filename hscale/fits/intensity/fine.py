@@ -34,7 +34,11 @@ def _pairs_z(data: IntensityData, laplace: Laplace, across: Array) -> float:
         expected = rates / cells.prod()
         # Each point's neighbours count in proportion to what they tell of a faint field.
         neighbours, weights = np.bincount(place)[place] - 1, 1 / (1 + expected / 4) ** 2
-        scores.append(weights @ (neighbours - expected) / math.sqrt(2 * weights**2 @ expected + 4))
+        excess = weights @ (neighbours - expected)
+        variance = weights**2 @ (expected * (2 + expected)) + 4
+        scores.append(
+            excess / math.sqrt(variance) * (excess > defaults.FINE_EXCESS * weights @ expected)
+        )
     return max(scores)
 
 

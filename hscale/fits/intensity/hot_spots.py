@@ -12,21 +12,22 @@ from hscale.fits.intensity.data import IntensityData
 from hscale.terms.spots import Spots
 
 
-def _blocks(cells: Array) -> tuple[Array, Array]:
-    """Sums over the two cells on each axis that meet at each corner, and over the six."""
-    inner = outer = np.pad(cells, 3)
-    for axis in range(cells.ndim):
-        inner, outer = np.moveaxis(inner, axis, 0), np.moveaxis(outer, axis, 0)
-        pairs = outer[:-1] + outer[1:]
-        inner = np.moveaxis(inner[2:-3] + inner[3:-2], 0, axis)
-        outer = np.moveaxis(pairs[:-4] + pairs[2:-2] + pairs[4:], 0, axis)
-    return inner, outer
+def _running(cells: Array) -> Array:
+    """Sums over all the cells before each corner."""
+    sums = np.zeros([size + 1 for size in cells.shape])
+    sums[(slice(1, None),) * cells.ndim] = (
+        cells.cumsum(0) if cells.ndim == 1 else cells.cumsum(0).cumsum(1)
+    )
+    return sums
 
 
-def _halved(cells: Array) -> Array:
-    for axis, size in enumerate(cells.shape):
-        cells = np.add.reduceat(cells, np.arange(0, size, 2), axis)
-    return cells
+def _squares(running: Array, step: int, reach: int) -> Array:
+    """Sums over the squares that have this reach about every `step`-th corner."""
+    for axis, size in enumerate(running.shape):
+        corners = np.arange(0, size, step)
+        after, before = (running.take(corners + r, axis, mode="clip") for r in (reach, -reach))
+        running = after - before
+    return running
 
 
 class _Scan:
@@ -42,6 +43,7 @@ class _Scan:
         shape = np.ceil(sides / self.step - 1e-9).astype(int)
         edges = [np.arange(n + 1) * self.step / side for n, side in zip(shape, sides, strict=True)]
         self.exposure = data.region.weights(data.frame.restore_axes(edges))
+        self._exposed = _running(self.exposure)
         index = np.minimum(self.points / self.step, shape - 1).astype(int)
         self.places = np.ravel_multi_index(tuple(index.T), shape)
         self.least = max(
@@ -53,22 +55,26 @@ class _Scan:
     def strongest(self) -> tuple[float, Array, float]:
         """The nats by which a square stands out beyond chance, its middle and its cells' size."""
         counts = np.bincount(self.places, self.masses, self.exposure.size)
-        counts, exposure, step = counts.reshape(self.exposure.shape), self.exposure, self.step
-        best = 0.0, np.empty(0), 0.0
-        while step < 2 * defaults.WIDEST_SPOT[counts.ndim - 1]:
-            inner, outer = _blocks(counts)
-            (some,) = np.nonzero(inner.ravel() >= defaults.SPOT_POINTS)
-            if len(some):
-                own, around = (sums.ravel()[some] for sums in _blocks(exposure))
-                k, n = inner.ravel()[some], outer.ravel()[some]
-                chance = np.clip(own / (around + 1e-300), 1e-9, 1 - 1e-9)
-                rest = np.maximum(n - k, 0)
+        counts, best, step = (
+            _running(counts.reshape(self.exposure.shape)),
+            (0.0, np.empty(0), 0.0),
+            1,
+        )
+        while step * self.step < 2 * defaults.WIDEST_SPOT[counts.ndim - 1]:
+            k, n, own, around = (
+                _squares(sums, step, reach)
+                for sums in (counts, self._exposed)
+                for reach in (step, 3 * step)
+            )
+            high = k * (around - own) > defaults.SPOT_CONTRAST * (n - k) * own
+            if (high := high & (k >= defaults.SPOT_POINTS)).any():
+                chance = np.clip(own[high] / (around[high] + 1e-300), 1e-9, 1 - 1e-9)
+                k, n, rest = k[high], n[high], np.maximum(n - k, 0)[high]
                 nats = xlogy(k, k / (n * chance)) + xlogy(rest, rest / (n * (1 - chance)))
-                nats *= k * (1 - chance) > defaults.SPOT_CONTRAST * rest * chance
-                if (surprise := nats.max() - math.log(counts.size)) > best[0]:
-                    corner = np.unravel_index(some[nats.argmax()], inner.shape)
-                    best = surprise, step * np.array(corner), step
-            counts, exposure, step = _halved(counts), _halved(exposure), 2 * step
+                if (surprise := nats.max() - math.log(high.size)) > best[0]:
+                    size = step * self.step
+                    best = surprise, size * np.argwhere(high)[nats.argmax()], size
+            step *= 2
         return best
 
     def take(self, centre: Array, width: float) -> tuple[Array, float, float]:
