@@ -124,10 +124,10 @@ INTENSITY_SERIES = SeriesLaw((0.35, 1.9), (0.25, 0.9), (1.5, 1.0), absent=0.5)
 # Real maps are often as rough as an exponential covariance, whose alpha is 0.5.
 MAP_SERIES = SeriesLaw((0.35, 1.9), (0.33, 0.7), (2.2, 0.9), least_alpha=0.3, absent=0.5)
 ROUGH_ALPHA = 1.2  # below which a map's basis reaches further, for up to 0.03 nats a point
-ROUGH_FUNCTIONS = 6000  # across the window, beyond which that costs more time than it is worth
+ROUGH_FUNCTIONS = 7000  # across the window, beyond which that costs more time than it is worth
 # Degrees of freedom, in all and for each point, from which repeats are the finest of many clusters.
 FINE_FREEDOM, FINE_SHARE = 40, 0.06
-REPEATS_GROWTH = 1.5  # of the basis when they then count in full: too little to resolve an address
+REPEATS_GROWTH = 2.0  # of the basis when they then count in full: too little to resolve an address
 CLUSTER_CELLS = 5  # recording cells for each function that is there for clusters, for that reason
 # Clusters finer than a smooth map: their sd and length, as (median, sd of the log), and alpha.
 FINE_AMPLITUDE, FINE_LENGTH, FINE_ALPHA = (0.4, 1.0), (0.02, 0.7), 1.0
@@ -137,6 +137,7 @@ TABLE_POINTS = (4097, 513, 97)  # on each axis, at which a user's function is ta
 LINE_POINTS = 2**18 + 1  # for a function of one coordinate alone: every two minutes of a year
 TABLE_ERROR = 0.003  # of its sd, that interpolation may leave; an effect is off by about as much
 MAP_DISTORTION = 0.01  # of a projection's areas, below which they count as true, as UTM's do
+MAP_FUNCTIONS = 14000  # that a map may have however few its points, since tight clusters need them
 LEAST_MAP = 12  # functions on an axis, below which shrinking only leads to growing again
 MAP_ASPECT = 20  # of a box's sides, beyond which they are taken to be in different units
 DIRECTION_CHI2 = 9.0  # on two degrees of freedom, from which a direction is worth fitting
@@ -160,6 +161,9 @@ SPOT_NATS, SPOT_LOG_ODDS = 6.0, -1.0  # beyond the luckiest square; and beside t
 NARROWEST_SPOT, WIDEST_SPOT = 1e-5, (0.025, 0.05)  # the series does as well beyond
 SPOT_CELLS = 2  # recording cells in the narrowest, so that one address is no spot
 MOST_SPOTS, SPOT_LEAD = 5, 8  # of more, only those that stand out this many times as much are kept
+# A map that needs this many functions across beside its spots is better off without them, since
+# its series follows any peak but those narrower than the second number.
+SPOTLESS_FUNCTIONS, UNRESOLVED_SPOT = 40, 0.002
 SPOT_SDS = (1.2, 0.7, 0.3, 0.5)  # of its shape, log height, log width, and centre in widths
 
 # Clusters, in the same sizes

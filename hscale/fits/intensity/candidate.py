@@ -227,7 +227,10 @@ class IntensityCandidate(Candidate):
 
     @property
     def most_functions(self) -> float:
-        return most_for_points(self.data.n, len(self.sizes))
+        least = (
+            defaults.MAP_FUNCTIONS if len(self.sizes) == 2 and self.data.sides is not None else 0
+        )
+        return max(most_for_points(self.data.n, len(self.sizes)), least)
 
     def missed_wave(self, laplace: Laplace) -> Array | None:
         if self.rhythm is not None:  # whose cycles the data have, and the masses lack

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
+from hscale import defaults
 from hscale.fits import pipeline
 from hscale.fits.intensity.candidate import IntensityCandidate
 from hscale.fits.intensity.directions import directed
@@ -13,7 +14,7 @@ from hscale.fits.options import Options
 from hscale.fits.outcome import Outcome
 from hscale.fits.pipeline import Strategy
 from hscale.inference.candidates import Candidate
-from hscale.inference.search import Estimate, Tick, learn, pursued
+from hscale.inference.search import Estimate, Tick, pursued, with_missed_waves
 from hscale.priors.maps import IsotropicPrior
 
 
@@ -21,6 +22,30 @@ def candidate_of(estimate: Estimate) -> IntensityCandidate:
     """An estimate's, which is an intensity's."""
     assert isinstance(estimate.candidate, IntensityCandidate)
     return estimate.candidate
+
+
+def _better(*estimates: Estimate | None) -> Estimate:
+    return max(filter(None, estimates), key=lambda estimate: estimate.log_evidence)
+
+
+def _spotted(plain: IntensityCandidate, tick: Tick) -> Estimate | None:
+    """The model with any hot spots, unless the rest of the pattern is about as sharp."""
+    if math.prod(plain.sizes) == 1 or not (found := find_spots(plain.data)):
+        return None
+    (spots, log_odds), frame, sides = found, plain.data.frame, plain.data.sides
+    start = replace(plain, spots=spots, log_odds=log_odds)
+    if (
+        sides is None
+        or (spots.widths * frame.matrix.diagonal() * sides).min() < defaults.UNRESOLVED_SPOT
+    ):
+        return pursued(start, None, tick)
+    estimate = _better(
+        pursued(replace(start, finest=defaults.SPOTLESS_FUNCTIONS * sides), None, tick)
+    )
+    candidate = candidate_of(estimate)
+    if (candidate.sizes > 0.85 * candidate.limits(candidate.margins)).all():
+        return None
+    return pursued(candidate.resumed(estimate.laplace, finest=math.inf), None, tick)
 
 
 class IntensitySearch(Strategy):
@@ -35,13 +60,12 @@ class IntensitySearch(Strategy):
     def search(self, candidates: Sequence[Candidate], tick: Tick) -> list[Estimate]:
         (plain,) = candidates
         assert isinstance(plain, IntensityCandidate)
-        if math.prod(plain.sizes) > 1 and (found := find_spots(plain.data)):
-            candidates = [replace(plain, spots=found[0], log_odds=found[1]), plain]
-        best = learn(candidates, tick)[0]
+        spotted = _spotted(plain, tick)
+        best = _better(spotted, pursued(plain, spotted, tick))
+        best = with_missed_waves(best, tick) if best.laplace.model.predictor.series else best
         for enriched in (directed, with_fine_series):
             if start := enriched(candidate_of(best), best.laplace):
-                other = pursued(start, best, tick)
-                best = other if other and other.log_evidence > best.log_evidence else best
+                best = _better(best, pursued(start, best, tick))
         if self.repeats and (start := with_repeats(candidate_of(best), best.laplace)):
             best = pursued(start, None, tick) or best
         return [best]
