@@ -128,6 +128,7 @@ ROUGH_FUNCTIONS = 7000  # across the window, beyond which that costs more time t
 # Degrees of freedom, in all and for each point, from which repeats are the finest of many clusters.
 FINE_FREEDOM, FINE_SHARE = 40, 0.06
 REPEATS_GROWTH = 2.0  # of the basis when they then count in full: too little to resolve an address
+REPEATS_AMPLITUDE = 1.1  # times the amplitude that it had: more would only slow the chains
 CLUSTER_CELLS = 5  # recording cells for each function that is there for clusters, for that reason
 # Clusters finer than a smooth map: their sd and length, as (median, sd of the log), and alpha.
 FINE_AMPLITUDE, FINE_LENGTH, FINE_ALPHA = (0.4, 1.0), (0.02, 0.7), 1.0

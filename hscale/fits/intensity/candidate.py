@@ -50,6 +50,8 @@ class IntensityCandidate(Candidate):
         Whether a second series holds clusters that are finer than the first. It sets the sizes.
     finest
         The most functions across the window, on each axis.
+    largest
+        A limit on a map's amplitude, in place of the usual one.
     repeats
         The dispersion that comes of repeated locations, if they count in full.
     rhythm
@@ -62,6 +64,7 @@ class IntensityCandidate(Candidate):
     log_odds: float = 0.0
     fine: bool = False
     finest: Array | float = np.inf
+    largest: float | None = None
     repeats: float = 1.0
     spots: Spots | None = None
     rhythm: Rhythm | None = None
@@ -135,6 +138,8 @@ class IntensityCandidate(Candidate):
         if sides is None:
             return MaternPrior(defaults.INTENSITY_SERIES, frequencies, alpha)
         law = defaults.MAP_SERIES
+        if self.largest is not None:
+            law = law._replace(most_amplitude=(self.largest,) * 3)
         if self.angle is None:
             return IsotropicPrior(law, frequencies, alpha, sides)
         if self.angle:

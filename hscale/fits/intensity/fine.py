@@ -73,11 +73,14 @@ def with_repeats(candidate: IntensityCandidate, laplace: Laplace) -> IntensityCa
     if laplace.freedom.sum() < max(defaults.FINE_FREEDOM, defaults.FINE_SHARE * data.n):
         return None
     inside = 1 - 2 * np.array(candidate.margins)
-    finest = np.minimum(defaults.REPEATS_GROWTH * inside * candidate.sizes, _resolved(data))
+    affordable = (defaults.MAP_FUNCTIONS / math.prod(candidate.sizes)) ** (1 / data.frame.d)
+    growth = np.clip(affordable, 1, defaults.REPEATS_GROWTH)
+    finest = np.minimum(growth * inside * candidate.sizes, _resolved(data))
     return candidate.resumed(
         laplace,
         sizes=candidate.options.sizes_within(np.array(candidate.sizes), finest / inside + 1),
         data=replace(data, tempering=data.tempering * data.dispersion),
         finest=finest,
+        largest=defaults.REPEATS_AMPLITUDE * laplace.series_values[0],
         repeats=data.dispersion,
     )

@@ -33,7 +33,9 @@ def read_periods(period: Any, columns: tuple[Column, ...], periodic: bool) -> li
         return None
     items = list(period) if isinstance(period, list | tuple) or np.ndim(period) else [period]
     if items and (len(columns) > 1 or periodic):
-        raise ValueError("period is for signals of one coordinate that is not periodic")
+        raise ValueError(
+            "period is for signals of one coordinate, or times of events, that are not periodic"
+        )
     if len(items) > _MOST_PERIODS:
         raise ValueError(f"period must list at most {_MOST_PERIODS} periods, not {len(items)}")
     periods = []
