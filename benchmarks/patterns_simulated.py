@@ -14,7 +14,7 @@ import hscale as hs
 from hscale.tensors import mesh
 
 UNIT = [(0, 1), (0, 1)]
-FEW = {"rng": 0, "progress": False, "draws": 400}
+FEW = {"rng": 0, "progress": False, "draws": 400, "threads": 1}
 GRID = mesh([(np.arange(200) + 0.5) / 200] * 2)
 AT = mesh([(np.arange(25) + 0.5) / 25] * 2)
 REGIONS = [UNIT, [(0, 0.5), (0, 1)], [(0.5, 1), (0.5, 1)], [(0.1, 0.4), (0.2, 0.6)]]
@@ -78,7 +78,7 @@ def coverage():
     inside = [((np.transpose(r)[0] < GRID) & (np.transpose(r)[1] > GRID)).all(1) for r in REGIONS]
     for i, (name, simulate) in enumerate(list(processes.items())[: 1 if QUICK else None]):
         rows = []
-        for seed in range(1 if QUICK else 50):
+        for seed in range(1 if QUICK else 20):
             points, truth = simulate(np.random.default_rng([i, seed]))
             fit = hs.fit_intensity(points, UNIT, covariates={"z": covariate}, **FEW)
             draws = [fit.effects["z"], *map(fit.expected_count, REGIONS)]

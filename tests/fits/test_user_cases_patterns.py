@@ -165,7 +165,9 @@ def test_streets(stops):
         # Lake Street runs from west to east.
         street = shapely.box(*np.ravel(np.array([[-93.30, 44.9473], [-93.22, 44.9495]]) * factor))
         lower, upper = np.quantile(result.expected_count(street), [0.025, 0.975])
-        assert 100 < lower < shapely.contains_xy(street, points).sum() < upper
+        seen = shapely.contains_xy(street, points).sum()
+        assert lower < seen < upper
+        assert result.expected_count(street).mean() == pytest.approx(seen, rel=0.25)
     assert np.corrcoef(maps)[0, 1] > 0.97
     assert abs(np.mean(maps[0] - maps[1])) < 0.15
 

@@ -213,6 +213,8 @@ class IntensityCandidate(Candidate):
     def margins_for(self, lengths: Array, within: Array) -> tuple[float, ...]:
         if self.options.dyadic:
             return self.margins
+        if len(within) == 2 and within.prod() < defaults.LEAST_MAP**2:
+            return self.margins  # narrower ones would save nothing, and would lose the trend
         if self.data.sides is not None and self.angle != 0:
             lengths = np.maximum(
                 lengths, lengths * self.data.sides
@@ -241,7 +243,7 @@ class IntensityCandidate(Candidate):
         if self.rhythm is not None:  # whose cycles the data have, and the masses lack
             return None
         # A fast wave gets the narrowest margins, which leave more functions for the window.
-        narrow = self.margins_for(np.zeros(len(self.sizes)), np.array(self.sizes))
+        narrow = self.margins_for(np.zeros(len(self.sizes)), np.full(len(self.sizes), np.inf))
         limits = self.limits(narrow) * (1 - 2 * np.array(narrow)) / (1 - 2 * np.array(self.margins))
         axes, fit = self.model.predictor.axes, laplace.mode.hessian.curvature
         return missed_wave(axes, self.data.measure, self.data.tempering, fit, limits)
