@@ -8,7 +8,7 @@ from common import installed
 from r_peers import HERE, r_has
 
 FOLDER = HERE.parent / "build/patterns"
-# The defaults were chosen on the first, and the second served only as a check.
+# The defaults were chosen on the first, and the second served as a check.
 TUNING = "bei gorillas lansing.hickory lansing.redoak waka bramblecanes chorley shapley stops"
 HELD_OUT = "clmfires longleaf urkiola lansing.maple mucosa redwoodfull btb sporophores cholera"
 
