@@ -61,11 +61,11 @@ def gains(name, seed):
 def predictions():
     import pandas as pd
 
-    for title, names in {"tuning": TUNING, "held out": HELD_OUT}.items():
-        names = ["cholera"] if QUICK else names.split()
+    groups = {"held out": "cholera"} if QUICK else {"tuning": TUNING, "held out": HELD_OUT}
+    for title, names in groups.items():
         rows = {
             name: pd.DataFrame([gains(name, seed) for seed in range(1 if QUICK else 3)]).mean()
-            for name in names
+            for name in names.split()
             if pattern(name) is not None
         }
         if rows:
