@@ -81,12 +81,16 @@ def simulate(hazard, n, censored, rng):
 def spline(times, events, knots):
     from lifelines import SplineFitter
 
-    return SplineFitter(np.quantile(times[events], np.linspace(0, 1, knots))).fit(times, events)
+    # With outer knots at the extreme events, its optimiser often fails.
+    places = np.quantile(times[events], np.linspace(0.05, 0.95, knots))
+    return SplineFitter(places).fit(times, events)
 
 
 def best_spline(times, events, at):
     fits = []
-    for knots in range(3, 7):
+    for knots in range(2, 7):
+        if len(fits) > 2 and fits[-3].AIC_ < min(fit.AIC_ for fit in fits[-2:]):
+            break
         with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
             try:
                 fits.append(spline(times, events, knots))
