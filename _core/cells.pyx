@@ -9,7 +9,9 @@ from hscale._core.dispatch cimport loops
 from hscale._core.integrals cimport IntegralPlan
 from hscale._core.memory cimport check_shape
 from hscale._core.roots cimport Root
-from hscale._core.structs cimport PAD, Integral, padded
+from hscale._core.structs cimport PAD, Integral
+
+include "linear.pxi"
 
 
 cdef struct Cells:
@@ -59,13 +61,7 @@ cdef void log_likelihood(
     for i in range(cells.packed):
         cells.pulls[i] *= cells.shares[i]
     loops.second_moment(cells.integral, cells.pulls, cells.one, gradient, cells.work)
-    for k in range(cells.size):
-        for r in range(batch):
-            value[r] += cells.sums[k] * c[k * batch + r]
-            gradient[k * batch + r] += cells.sums[k]
-    # Padding must not carry a NaN from a rejected proposal into the next one.
-    for k in range(cells.size * batch, padded(cells.size * batch)):
-        gradient[k] = 0
+    add_linear(cells.sums, c, cells.size, batch, value, gradient)
 
 
 cdef class CellChains(Chains):

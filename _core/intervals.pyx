@@ -9,7 +9,9 @@ from hscale._core.dispatch cimport loops
 from hscale._core.integrals cimport IntegralPlan
 from hscale._core.memory cimport check_shape
 from hscale._core.roots cimport Root
-from hscale._core.structs cimport PAD, Integral, padded
+from hscale._core.structs cimport PAD, Integral
+
+include "linear.pxi"
 
 
 cdef struct Intervals:
@@ -65,13 +67,7 @@ cdef void log_likelihood(
             data.masses[k] *= total[r] * (pulls[k + batch] * data.per_risk[j] - 1)
             pulls[k] += pulls[k + batch]
     loops.second_moment(data.integral, data.masses, data.one, gradient, data.work)
-    for k in range(data.size):
-        for r in range(batch):
-            value[r] += data.sums[k] * c[k * batch + r]
-            gradient[k * batch + r] += data.sums[k]
-    # Padding must not carry a NaN from a rejected proposal into the next one.
-    for k in range(data.size * batch, padded(data.size * batch)):
-        gradient[k] = 0
+    add_linear(data.sums, c, data.size, batch, value, gradient)
 
 
 cdef class IntervalChains(Chains):

@@ -89,7 +89,7 @@ def spline(times, events, knots):
 def best_spline(times, events, at):
     fits = []
     for knots in range(2, 7):
-        if len(fits) > 2 and fits[-3].AIC_ < min(fit.AIC_ for fit in fits[-2:]):
+        if len(fits) > 2 and min(fit.AIC_ for fit in fits[-2:]) > fits[-3].AIC_:
             break
         with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
             try:

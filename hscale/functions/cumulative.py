@@ -71,13 +71,9 @@ class Cdf(Source):
 
 
 @dataclass(frozen=True, eq=False)
-class Survival(Source):
-    """1 − F(x). With `atoms`, F is a smooth law that has only the mass which they leave."""
-
+class _OfCdf(Source):
     cdf: Cdf
     view: View
-    atoms: tuple[Array, Array] | None = None  # their values, and draws of their probabilities
-    limits = (0.0, 1.0)
 
     @property
     def order(self) -> Array:
@@ -86,6 +82,14 @@ class Survival(Source):
     @property
     def batch(self) -> int:
         return self.cdf.batch
+
+
+@dataclass(frozen=True, eq=False)
+class Survival(_OfCdf):
+    """1 − F(x). With `atoms`, F is a smooth law that has only the mass which they leave."""
+
+    atoms: tuple[Array, Array] | None = None  # their values, and draws of their probabilities
+    limits = (0.0, 1.0)
 
     def values(self, points: Array, order: Order) -> Array:
         if order[0]:
@@ -101,19 +105,8 @@ class Survival(Source):
 
 
 @dataclass(frozen=True, eq=False)
-class Quantile(Source):
+class Quantile(_OfCdf):
     """The inverse of F."""
-
-    cdf: Cdf
-    view: View
-
-    @property
-    def order(self) -> Array:
-        return self.cdf.order
-
-    @property
-    def batch(self) -> int:
-        return self.cdf.batch
 
     @property
     def output(self) -> Column:

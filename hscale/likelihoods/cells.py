@@ -10,11 +10,18 @@ from hscale._core.cells import CellChains
 from hscale._core.roots import Root
 from hscale.checks import Array
 from hscale.likelihoods.points import PointCurvature, PointLikelihood
-from hscale.likelihoods.protocol import Chains
+from hscale.likelihoods.protocol import Chains, NodalLikelihood
 from hscale.quadrature.tensor import Quadrature
 
 
-class CellLikelihood(PointLikelihood):
+class IndirectLikelihood(PointLikelihood):
+    """One that has more to it than exact points, and so has none of their closed forms."""
+
+    values = NodalLikelihood.values
+    flat = cached_property(NodalLikelihood.flat.fget)  # type: ignore[attr-defined]
+
+
+class CellLikelihood(IndirectLikelihood):
     """sums · c + Σ counts_i log (A exp(θ))_i − n log ∫ exp(θ), on one axis.
 
     A_ij is the chance that a value at node j is recorded as i, and n counts all the values. This is
@@ -29,13 +36,6 @@ class CellLikelihood(PointLikelihood):
         self.unlisted = np.maximum(1 - matrix.sum(axis=0), 0)  # the chance of any other record
         self.table = quadrature.axes[0].rows(np.arange(quadrature.size))
         self.name = "independent values with density ∝ exp(θ), each known to within its cell"
-
-    def values(self, rows: Array) -> Array:
-        return np.array([self.expand(c).value for c in rows])
-
-    @cached_property
-    def flat(self) -> tuple[Array, float]:
-        return (c := np.zeros(len(self.sums))), self.expand(c).value
 
     def expand(self, c: Array) -> "CellCurvature":
         return CellCurvature(self, c)

@@ -7,14 +7,13 @@ import numpy as np
 from hscale._core.intervals import IntervalChains
 from hscale._core.roots import Root
 from hscale.checks import Array
-from hscale.likelihoods.cells import RecordCurvature
-from hscale.likelihoods.points import PointLikelihood
+from hscale.likelihoods.cells import IndirectLikelihood, RecordCurvature
 from hscale.likelihoods.protocol import Chains
 from hscale.quadrature.panels import ORDER
 from hscale.quadrature.tensor import Quadrature
 
 
-class IntervalLikelihood(PointLikelihood):
+class IntervalLikelihood(IndirectLikelihood):
     """sums · c − ∫ risk · exp(θ) + Σ counts_i log(1 − exp(−Λ_i)).
 
     Λ_i is ∫ exp(θ) over interval i, whose `ends` are counted in the nodes' cells.
@@ -34,13 +33,6 @@ class IntervalLikelihood(PointLikelihood):
         """The share of each node's cell that is in each interval, as (intervals, nodes)."""
         start, stop = np.clip(self.ends.T[..., None] - np.arange(len(self.risk)), 0, 1)
         return stop - start
-
-    def values(self, rows: Array) -> Array:
-        return np.array([self.expand(c).value for c in rows])
-
-    @cached_property
-    def flat(self) -> tuple[Array, float]:
-        return (c := np.zeros(len(self.sums))), self.expand(c).value
 
     def expand(self, c: Array) -> "IntervalCurvature":
         return IntervalCurvature(self, c)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from hscale import checks
 from hscale.checks import Array, Seed
-from hscale.data.columns import Column, natural_points, position, read_points
+from hscale.data.columns import Column, natural_points, position
 from hscale.data.grids import precision
 from hscale.functions import bands
 from hscale.functions.cumulative import Cdf, Quantile, Survival
@@ -27,31 +27,12 @@ from hscale.geometry.windows import Window
 from hscale.plotting.fits import plot_density
 from hscale.results.export import LANDMARKS, Exported
 from hscale.results.fit import Fit, interval_text
+from hscale.results.region import Region
 from hscale.runtime import serial_blas
 from hscale.tensors import mesh
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-
-@dataclass(frozen=True, eq=False)
-class Region:
-    """Where the posterior mean density is at least `threshold`, and any point masses.
-
-    In one dimension `intervals` has its pieces, as rows (from, to).
-    """
-
-    density: RandomFunction
-    threshold: float
-    intervals: Array | None
-    atoms: Array
-
-    def contains(self, x: ArrayLike) -> Array:
-        """Whether each point is in the region."""
-        inside = self.density.mean(x) >= self.threshold
-        points = read_points("x", x, self.density.source.view.columns)[0][:, None]
-        held = ((points == self.atoms) | np.isnan(self.atoms)).all(axis=2).any(axis=1)
-        return inside | held.reshape(np.shape(inside))
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

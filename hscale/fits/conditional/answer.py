@@ -165,20 +165,7 @@ def _candidate(
     box = replace(box, low=box.low - origin, high=box.high - origin)
     distinct, totals = marginal(z, masses)
     table = PointTable("x", box.columns, distinct[:, None], weights=totals)
-    overview = outline_of(table)
-    data = DensityData(
-        table=table,
-        overview=overview,
-        missing=0,
-        bins=None,
-        rows=overview.mass,
-        dispersion=1,
-        recordings=[Recording()],
-        frame=box,
-        smooth=overview,
-        tempering=1,
-        points=table,
-    ).on_its_own()
+    data = DensityData.exact(table, outline_of(table), box).on_its_own()
     # Edges and steps in one margin seldom hold for every x, and rounding would pass for steps.
     grid = Grid(step * data.frame.matrix[0, 0] * math.exp(-np.median(log_scales)))
     data = replace(data, supports=(replace(data.supports[0], walls=(), steps=(), grid=grid),))

@@ -10,13 +10,13 @@ from hscale.checks import Array
 from hscale.data.dependence import Dependence
 from hscale.data.grids import Grid
 from hscale.data.groups import gathered
-from hscale.data.overview import Overview, marginal, quantiles
+from hscale.data.overview import Overview, marginal
 from hscale.data.recording import Recording
 from hscale.data.tables import Chunk, PointTable, Table, reweighted
-from hscale.defaults import WORTH_SHEARING
 from hscale.fits.density.breaks import find_steps, find_walls
 from hscale.fits.density.cells import spread_out, wide_cells
 from hscale.fits.density.curves import refuse_curves
+from hscale.fits.density.frame import correlation_of, standard_frame
 from hscale.fits.recordings import (
     clumping,
     marginals,
@@ -119,6 +119,24 @@ class DensityData:
         )
         return counted.on_its_own()
 
+    @classmethod
+    def exact(cls, table: Table, overview: Overview, box: Frame, **more: Any) -> Self:
+        """Rows taken as they are, and worth their masses, which `on_its_own` has yet to place."""
+        return cls(
+            table=table,
+            overview=overview,
+            missing=table.missing,
+            bins=None,
+            rows=overview.mass,
+            dispersion=1,
+            recordings=[Recording()],
+            frame=box,
+            smooth=overview,
+            tempering=1,
+            points=table,
+            **more,
+        )
+
     def part(self, table: Table) -> Self:
         """Some of the rows, with the frame and the recording of them all."""
         overview, points = outline_of(table), _smooth_rows(table, self.frame, self.recordings)
@@ -151,9 +169,9 @@ class DensityData:
             raise ValueError(f"{table.argument} has no spread")
 
         grids = [recording.grid for recording in recordings]
-        frame, typical = _frame(table.argument, x, masses, n, grids, box)
+        frame, typical = standard_frame(table.argument, x, masses, n, grids, box)
         y, sheared = frame.standardise(x), np.count_nonzero(frame.matrix, axis=1) > 1
-        correlation = _correlation(y[typical], masses[typical], box.periodic)
+        correlation = correlation_of(y[typical], masses[typical], box.periodic)
         if not smooth.sample.complete and (sheared.any() or box.periodic.any()):
             y, masses = points.reduce(partial(_overview_in, frame)).outline()
         known = n if smooth.sample.complete else min(n, len(x))
@@ -281,53 +299,3 @@ def spread_in(frame: Frame, edges: list[Array], chunk: Chunk) -> Gridded:
 def _overview_in(frame: Frame, chunk: Chunk) -> Overview:
     anywhere = np.full(frame.d, np.inf)
     return Overview.of(replace(chunk, points=frame.standardise(chunk.points)), -anywhere, anywhere)
-
-
-def _correlation(y: Array, masses: Array, periodic: Array) -> Array:
-    """The correlation matrix, with periodic and constant axes as independent of the rest."""
-    centred = (y - np.average(y, axis=0, weights=masses)) * np.sqrt(masses)[:, None] * ~periodic
-    centred /= np.linalg.norm(centred, axis=0) + 1e-300
-    correlation = centred.T @ centred
-    np.fill_diagonal(correlation, 1)
-    return correlation
-
-
-def _frame(
-    argument: str, points: Array, masses: Array, n: float, found: list[Grid], box: Frame
-) -> tuple[Frame, Array]:
-    """Centre, scale and decorrelate the bulk of the data, and say which points are in the bulk."""
-    columns, low, high, periodic = box.columns, box.low, box.high, box.periodic
-    centre, scale, typical = low.copy(), high - low, np.ones(len(points), bool)
-    for axis, (column, x) in enumerate(zip(columns, points.T, strict=True)):
-        values, totals = marginal(x, masses)
-        if not periodic[axis]:
-            first, last = bulk_range(values, totals, n)
-            inside = (first <= x) & (x <= last)
-            centre[axis], span = quantiles(values, totals, [0.5])[0], (last - first) or 1.0
-            relative = (x[inside] - centre[axis]) / span
-            variance = np.cov(relative, aweights=masses[inside], ddof=0)
-            scale[axis] = max(span * np.sqrt(variance), found[axis].resolution / 2, 1e-6 * span)
-            if scale[axis] < 1e-300:
-                raise ValueError(f"{argument} is too small in magnitude; rescale {column.name!r}")
-            typical &= inside
-    frame = Frame(columns, centre, np.diag(1 / scale), low, high, periodic)
-    correlation = _correlation(frame.standardise(points[typical]), masses[typical], periodic)
-    if np.linalg.eigvalsh(correlation)[0] < 1e-11:
-        flat = "on a line" if np.linalg.matrix_rank(correlation, 1e-11) == 1 else "in a plane"
-        raise ValueError(
-            f"{argument} is collinear: its points lie {flat}, so they have no density in "
-            f"{len(columns)} dimensions; drop a column"
-        )
-    # Only an axis with no bounds can be sheared, and only if its rounding stays negligible.
-    residuals = np.diag(np.linalg.inv(correlation)) ** -0.5 * scale
-    exact = [r.resolution < 0.1 * residual for r, residual in zip(found, residuals, strict=True)]
-    free = np.isinf(low) & np.isinf(high) & exact
-    order, shear = np.argsort(free, kind="stable"), np.eye(len(columns))
-    for position, axis in enumerate(order):
-        earlier = order[:position]
-        slopes = np.linalg.solve(correlation[np.ix_(earlier, earlier)], correlation[earlier, axis])
-        explained = slopes @ correlation[earlier, axis]
-        if free[axis] and explained > WORTH_SHEARING:
-            shear[axis, earlier] = -slopes
-            shear[axis] /= np.sqrt(1 - explained)
-    return replace(frame, matrix=shear / scale), typical

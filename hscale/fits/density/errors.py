@@ -11,7 +11,6 @@ from hscale.data.columns import Column
 from hscale.data.containers import read_values, split
 from hscale.data.groups import gathered, in_memory, like
 from hscale.data.overview import Strays, marginal, quantiles
-from hscale.data.recording import Recording
 from hscale.data.tables import Chunk, Table
 from hscale.fits.density.data import DensityData, checked_overview, outline_of
 from hscale.fits.recordings import read_recordings
@@ -44,21 +43,7 @@ class MeasuredData(DensityData):
         anywhere = replace(box, low=box.low - np.inf, high=box.high + np.inf)
         overview = checked_overview(like(table, rows), anywhere)
         (recording,) = read_recordings(overview, anywhere, None, one_grid=True)
-        unread = cls(
-            table=table,
-            overview=overview,
-            missing=table.missing,
-            bins=None,
-            rows=0,
-            dispersion=1,
-            recordings=[Recording()],
-            frame=box,
-            smooth=overview,
-            tempering=1,
-            points=table,
-            measured=rows,
-            step=recording.grid.spacing,
-        )
+        unread = cls.exact(table, overview, box, measured=rows, step=recording.grid.spacing)
         return unread._of(rows).on_its_own()
 
     def _of(self, rows: Chunk) -> Self:
