@@ -267,6 +267,7 @@ FEATURE_ROUNDS, FEATURE_STEPS = 6, 250  # of that search, and its proposals for 
 FEATURE_SEEDINGS = 4  # greedy passes that start it, each of which finds features 6 times fainter
 BURST_HANDICAP = 2.0  # nats in those passes, for a burst's two further parameters
 UNEVEN_ROUGHNESS = 0.7  # of `uneven`'s measure times √freedom, which stationary series stay under
+CHASING_FREEDOM = 100  # of such an uneven series, which lone outliers would not call for
 FEATURE_THINNING = 2  # proposals for each feature between draws
 
 # ---- Groups

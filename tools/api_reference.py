@@ -10,19 +10,29 @@ from hscale.functions.crossings import Root
 from hscale.functions.features import Feature
 from hscale.functions.peaks import Mode
 from hscale.inference.diagnostics import Diagnostics
-from hscale.results.density import Region
+from hscale.results.region import Region
 from hscale.results.residuals import Residuals
 
 FITS = [
-    *(hs.fit_density, hs.DensityFit, Mode, Region),
+    *(hs.fit_density, hs.DensityFit, Mode, Region, hs.SurvivalFit, hs.ConditionalFit),
     *(hs.fit_intensity, hs.Raster, hs.smooth, hs.IntensityFit, Residuals),
     *(hs.fit_signal, hs.SignalFit, hs.RandomFunction, Feature, Root, Diagnostics, hs.load),
+    hs.GroupFits,
     *(hs.Term, hs.Curves, hs.Hyperparameter, hs.Response),
 ]
 # Public to the other layers, but not to users.
 INTERNAL = {
     *("check", "converged_quadrature", "design", "likelihood", "of_chains", "of_independent"),
-    *("points", "quadratures", "rows", "single", "squared_frequencies", "thinned", "weighted_sums"),
+    *(
+        "of",
+        "points",
+        "quadratures",
+        "rows",
+        "single",
+        "squared_frequencies",
+        "thinned",
+        "weighted_sums",
+    ),
     *("bracket", "checked", "continuing", "curvature", "drift", "fill", "information", "log_gain"),
     *("log_weights_beyond", "tail", "target", "troubles", "weights_given"),
 }

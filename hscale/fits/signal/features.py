@@ -82,12 +82,19 @@ class FeatureSearch:
 
         A series that has grown rough to follow them hides them, so one search starts smoother.
         """
-        best, plain = bare, self.log_odds(bare) > defaults.FEATURE_SUSPICION
+        best = bare
         if not candidate_of(bare).correlated and uneven(bare):
             other = self.improved(_smoothed(bare), tick, bare.log_evidence)
             if candidate_of(other).local and other.log_evidence > bare.log_evidence:
                 best = other
-        if plain and best.log_evidence < bare.log_evidence + self.log_odds(bare):
+        # Beside a large series the odds are costly, and cannot rival what a smoother start has won.
+        if best.log_evidence > bare.log_evidence + bare.laplace.freedom.sum() / 4:
+            return best
+        if self.log_odds(
+            bare
+        ) > defaults.FEATURE_SUSPICION and best.log_evidence < bare.log_evidence + self.log_odds(
+            bare
+        ):
             other = self.improved(bare, tick, best.log_evidence)
             best = other if other.log_evidence > best.log_evidence else best
         return best

@@ -13,7 +13,7 @@ from hscale.fits.pipeline import Strategy
 from hscale.fits.signal import correlation, cycles
 from hscale.fits.signal.candidate import SignalCandidate
 from hscale.fits.signal.design import evening_warp
-from hscale.fits.signal.features import FeatureSearch
+from hscale.fits.signal.features import FeatureSearch, uneven
 from hscale.fits.signal.gaussian import GaussianRows
 from hscale.fits.signal.noise import Noise, learn_noise, rare, standardised
 from hscale.fits.signal.residuals import Residuals, candidate_of, learned, resumed
@@ -175,6 +175,8 @@ class SignalSearch(Strategy):
 
     def _outliers_come_first(self, best: Estimate) -> bool:
         """Whether one outlier is likelier than not, and likelier than one feature."""
+        if self._features.suits(best) and _chases_features(best):
+            return False
         residuals = self._residuals(best)
         errors = np.r_[standardised(residuals, self._data, None), rare(residuals, self._data)]
         share = 1 / np.sum((errors / (np.abs(errors).max() or 1)) ** 2 + 1e-300)  # of the largest
@@ -199,6 +201,11 @@ class SignalSearch(Strategy):
             return GaussianRows(replace(data, line=rows.line, scale=rows.unit), rows.known)
         masses = self._data.sample.counts * self._data.sample.precision * noise.law.weights(noise.z)
         return GaussianRows(data.recentred(masses), rows.known)
+
+
+def _chases_features(estimate: Estimate) -> bool:
+    """Whether the series has grown very rough in a few places, which leaves large residuals there."""
+    return estimate.laplace.freedom.sum() > defaults.CHASING_FREEDOM and uneven(estimate)
 
 
 def _noiseless(estimate: Estimate) -> bool:
