@@ -7,8 +7,9 @@ BURST  exp(−u² / 2) cos(pitch · u + phase)       SPIKE  a bump so narrow tha
 
 import numpy as np
 
-from libc.math cimport M_PI, M_SQRT1_2, cos, erfc, exp, fabs, sin, sqrt
+from libc.math cimport M_PI, M_SQRT1_2, cos, erfc, fabs, sin, sqrt
 
+from hscale._core.dispatch cimport loops
 from hscale._core.memory cimport check_shape
 
 cdef double NORMAL_REACH = 5.5, EXPONENTIAL_REACH = 14  # where each has fallen below 1e-6
@@ -27,8 +28,8 @@ cdef inline Py_ssize_t rank(const double* x, Py_ssize_t count, double value) noe
 
 
 cdef inline double packet(double u, double pitch, double phase, int order) noexcept nogil:
-    """A derivative of exp(−u² / 2) cos(pitch · u + phase), by Hermite's recurrence."""
-    cdef double real = exp(-u * u / 2), imaginary = 0, last_real = 0, last_imaginary = 0
+    """A derivative of exp(−u² / 2) cos(pitch · u + phase) over its envelope, as for Hermite."""
+    cdef double real = 1, imaginary = 0, last_real = 0, last_imaginary = 0
     cdef int k
     if pitch:
         if order:
@@ -60,14 +61,20 @@ cdef (Py_ssize_t, Py_ssize_t, Py_ssize_t) tabulate(
         before, after = EXPONENTIAL_REACH * (kind == CUSP), EXPONENTIAL_REACH
     cdef Py_ssize_t i, first = rank(x, count, atom.location - before * atom.width)
     cdef Py_ssize_t straight = rank(x, count, atom.location + after * atom.width)
+    cdef bint pointed = kind == DECAY or kind == CUSP
+    # All the envelopes at once, since exponentials are most of a chain's work.
     for i in range(first, straight):
         u = (x[i] - atom.location) * scale
-        if kind == DECAY or kind == CUSP:
-            out[i] = exp(-fabs(u)) * (sign if u > 0 else 1)
+        out[i] = -fabs(u) if pointed else -u * u / 2
+    loops.exponentiate(out + first, straight - first)
+    for i in range(first, straight if order or kind == RAMP or atom.pitch else first):
+        u = (x[i] - atom.location) * scale
+        if pointed:
+            out[i] *= sign if u > 0 else 1
         elif kind != RAMP:
-            out[i] = packet(u, atom.pitch, atom.phase, order)
+            out[i] *= packet(u, atom.pitch, atom.phase, order)
         elif order:
-            out[i] = packet(u, 0, 0, order - 1) / sqrt(2 * M_PI)
+            out[i] *= packet(u, 0, 0, order - 1) / sqrt(2 * M_PI)
         else:
             out[i] = erfc(-u * M_SQRT1_2) / 2
     if kind > RAMP or order > (kind == KINK):
