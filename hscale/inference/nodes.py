@@ -63,6 +63,9 @@ def choose_nodes(estimates: Sequence[Estimate], draws: int, bar: Any) -> list[No
         points, within = [estimate.laplace], np.ones(1)
         if share > 0.25:
             points, within = estimate.nodes(lambda: bar.update(0))
+        # The mode stands for those of its nodes that are too light, lest the series be lost.
+        light = (share * within < least / 2) & [p.model is points[0].model for p in points]
+        within = np.r_[within[0] + within[1:] @ light[1:], within[1:] * ~light[1:]]
         kept = share * within >= min(least / 2, share * within.max())
         chosen += [(index, point) for point, keep in zip(points, kept, strict=True) if keep]
         weights += list(share * within[kept] / within[kept].sum())

@@ -8,12 +8,13 @@ from scipy import sparse
 from hscale._core.cells import CellChains
 from hscale._core.roots import Root
 from hscale.checks import Array
-from hscale.likelihoods.points import PointCurvature, PointLikelihood
+from hscale.likelihoods.cells import IndirectLikelihood
+from hscale.likelihoods.points import PointCurvature
 from hscale.likelihoods.protocol import Chains
 from hscale.quadrature.tensor import Quadrature
 
 
-class AreaLikelihood(PointLikelihood):
+class AreaLikelihood(IndirectLikelihood):
     """Σ counts_i log (A m)_i − Σ m, where m is n exp(θ) times the rule's weight at each node.
 
     A_ij is the share of node j's weight that lies in area i. Unlike `CellLikelihood`, it has any
@@ -26,13 +27,6 @@ class AreaLikelihood(PointLikelihood):
         super().__init__(quadrature, False, n, np.zeros(quadrature.size))
         self.matrix, self.transposed, self.counts = matrix, sparse.csr_array(matrix.T), counts
         self.name = f"Poisson counts in {len(counts)} areas, from the intensity exp(θ)"
-
-    def values(self, rows: Array) -> Array:
-        return np.array([self.expand(c).value for c in rows])
-
-    @cached_property
-    def flat(self) -> tuple[Array, float]:
-        return (c := np.zeros(len(self.sums))), self.expand(c).value
 
     def expand(self, c: Array) -> "AreaCurvature":
         return AreaCurvature(self, c)

@@ -204,7 +204,7 @@ class SignalSearch(Strategy):
 
 
 def _chases_features(estimate: Estimate) -> bool:
-    """Whether the series has grown very rough in a few places, which leaves large residuals there."""
+    """Whether the series has grown very rough for a few places, where residuals stay large."""
     return estimate.laplace.freedom.sum() > defaults.CHASING_FREEDOM and uneven(estimate)
 
 
