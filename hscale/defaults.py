@@ -276,6 +276,10 @@ FEATURE_THINNING = 2  # proposals for each feature between draws
 DEPARTURE_SERIES = SeriesLaw((0.15, 1.6), (0.3, 0.7), (2.0, 0.7))
 DEPARTURE_ALPHA = 3.0  # near what single fits learn
 DEPARTURE_RATIO = (0.08, 1.8)  # of a level's or another term's departures to its own prior sd
+# One odd group must not be shrunk as the rest are. These are factors on a group's departures, with
+# their log odds: a law with about Cauchy's tails, whose most probable entry is taken.
+ODD_GROUPS = ((1, 0.0), (3, -1.5), (9, -2.5), (27, -3.5), (81, -4.5))
+GROUP_REVISIONS = 3  # of those factors, which seldom change twice
 UNRELATED_LOG_ODDS = -4.0  # of a model for each group alone, which gains only if they differ widely
 UNRELATED_NATS = 3  # for each group, that their differences gain, from which that is worth trying
 CORRELATED_GROUPS = 0.3  # share of the rows that show correlated noise, from which all may have it

@@ -23,6 +23,9 @@ from hscale.likelihoods.groups import GaussianGroups, NodalGroups, by_group
 from hscale.terms.groups import GroupPredictor
 from hscale.terms.series import Series
 
+_ODD = np.transpose(defaults.ODD_GROUPS)
+_HEAD = 48  # of a group's departures, by which it is judged odd
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class GroupCandidate(Candidate):
@@ -36,6 +39,8 @@ class GroupCandidate(Candidate):
         See `GroupPredictor`.
     relative
         The size of each group's noise, if that is Gaussian and is to be learned.
+    oddness
+        For each group, the index in `ODD_GROUPS` of the factor on its departures.
     """
 
     pooled: Candidate
@@ -43,6 +48,7 @@ class GroupCandidate(Candidate):
     differ: bool = True
     own_level: bool = False
     relative: Array | None = None
+    oddness: Array | None = None
 
     @classmethod
     def of(cls, pooled: Candidate, members: Sequence[Candidate], **fields: Any) -> Self:
@@ -70,8 +76,10 @@ class GroupCandidate(Candidate):
             if isinstance(likelihoods[0], GaussianLikelihood)
             else NodalGroups(likelihoods)
         )
-        predictor = GroupPredictor(models[0].predictor, count, self.differ, self.own_level)
-        return Model(likelihood, predictor, sum(model.constant for model in models))
+        factors, log_odds = _ODD[:, np.zeros(count, int) if self.oddness is None else self.oddness]
+        predictor = GroupPredictor(models[0].predictor, factors, self.differ, self.own_level)
+        constant = sum(model.constant for model in models) + self.differ * log_odds.sum()
+        return Model(likelihood, predictor, constant)
 
     def limits(self, margins: tuple[float, ...]) -> Array:
         return self.pooled.limits(margins)
@@ -87,7 +95,7 @@ class GroupCandidate(Candidate):
         return super().resized(wanted, lengths, False)
 
     def revised(self, laplace: Laplace) -> Self | None:
-        """A larger basis, if the departures need one."""
+        """A larger basis if the departures need one, or else wider ones for groups that are odd."""
         predictor: Any = self.model.predictor
         if (departure := predictor.departure) is None:
             return None
@@ -97,9 +105,38 @@ class GroupCandidate(Candidate):
         rate = max(member.typical_rate for member in laplace.mode.hessian.curvature.members)
         wanted = matern.reach(values, defaults.UNINFORMED[d - 1] / rate) / matern.tops
         larger = self.resized(wanted, matern.axis_lengths(values), False)
-        if larger is self:
+        if larger is not self:
+            return replace(larger, generation=self.generation + 1, coarser=None)
+        before = np.zeros(len(self.members), int) if self.oddness is None else self.oddness
+        oddness = _oddness(laplace, _ODD[0, before])
+        if self.revisions == defaults.GROUP_REVISIONS or np.array_equal(oddness, before):
             return None
-        return replace(larger, generation=self.generation + 1, coarser=None)
+        other = replace(self, oddness=oddness, revisions=self.revisions + 1, coarser=None)
+        vars(other)["sized"] = self.sized  # whose likelihoods have not changed
+        return other
+
+
+def _oddness(laplace: Laplace, factors: Array) -> Array:
+    """Each group's most probable entry of `ODD_GROUPS`, given the common function."""
+    model: Any = laplace.model
+    mode, count, found = laplace.mode, len(factors), []
+    own = model.predictor.sd(model.values(laplace.phi), model.predictor.departures)
+    blocks = (v.reshape(count + 1, -1)[1:] for v in (mode.u, mode.sd, own))
+    for member, factor, u, sd, part in zip(
+        mode.hessian.curvature.members, factors, *blocks, strict=True
+    ):
+        head = np.sort(np.argsort(-(sd**2) * member.diagonal)[: min(np.count_nonzero(sd), _HEAD)])
+        head = head[sd[head] > 0]
+        fisher = np.tril(member.block(head)) * np.outer(sd[head], sd[head])
+        fisher += np.tril(fisher, -1).T
+        # The whitened slope of the log-likelihood where the group does not depart at all.
+        slope, share = u[head] + fisher @ u[head], (part / np.maximum(sd, 1e-300))[head] ** 2
+        roots = np.sqrt(1 + share * ((_ODD[0, :, None] / factor) ** 2 - 1))
+        hessians = np.eye(len(head)) + fisher * roots[:, None] * roots[:, :, None]
+        pulls = roots * slope
+        fits = np.vecdot(pulls, np.linalg.solve(hessians, pulls[..., None])[..., 0])
+        found.append(np.argmax((fits - np.linalg.slogdet(hessians)[1]) / 2 + _ODD[1]))
+    return np.array(found)
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,6 +175,20 @@ def fit_groups(
     ]
     log_bayes_factor = float(np.logaddexp(gain, apart - same.log_evidence))
     return Groups(outcomes, list(map(bool, own)), log_bayes_factor)
+
+
+def with_point_masses(log_bayes_factor: float, massed: Array, rest: Array) -> float:
+    """That for groups' differing in their smooth laws, in their share of point masses, or in both.
+
+    The arrays have each group's rows at point masses, and the others that might have been.
+    """
+
+    def log_beta(a: float, b: float) -> float:
+        return math.lgamma(a + 1) + math.lgamma(b + 1) - math.lgamma(a + b + 2)
+
+    shares = sum(map(log_beta, rest, massed)) - log_beta(rest.sum(), massed.sum())
+    ways = log_bayes_factor, shares, log_bayes_factor + shares
+    return float(np.logaddexp.reduce(ways) - math.log(len(ways)))
 
 
 def _learned(candidate: Candidate) -> Estimate:

@@ -70,11 +70,16 @@ class Conditional:
 
 @dataclass(frozen=True, eq=False)
 class QuantileCurve(Source):
-    """The quantile at one `level`, as a function of the covariates."""
+    """The quantile at one `level`, as a function of the covariates.
+
+    Within the `width` of one of the `atoms`, it is that point mass.
+    """
 
     law: Conditional
     level: float
     view: View
+    atoms: Array
+    width: float
 
     @property
     def order(self) -> Array:
@@ -106,7 +111,10 @@ class QuantileCurve(Source):
             return total / np.prod(steps**order, axis=1, keepdims=True)
         c, (origin, unit) = self.law.coefficients(points), self.law.placement(points)
         z = self.law.primitive(c.reshape(len(c), -1), True).inverse(np.array([self.level]))
-        return origin[:, None] + unit[:, None] * z.reshape(len(points), -1)
+        values = origin[:, None] + unit[:, None] * z.reshape(len(points), -1)
+        for atom in self.atoms:
+            values[np.abs(values - atom) < self.width] = atom
+        return values
 
     def beyond(self, points: Array, order: Order) -> tuple[Array, float]:
         frame = self.law.field.frame

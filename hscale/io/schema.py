@@ -57,7 +57,7 @@ FITS = {
     "periods=cycle_periods:*,draws wavelength::extended cluster_size marginal_effects:*,draws",
     "density": _DENSITY,
     "survival": f"{_DENSITY} steps:2,* kinds:3 truncated",
-    "conditional": f"{_FIT} location log_scale edges:* landmarks:3,*",
+    "conditional": f"{_FIT} location log_scale edges:* atom_values:* atom_width landmarks:3,*",
     "signal": f"{_FIT} name noise:draws family noise_model components effective_count strays "
     "understated",
     "groups": "fits:groups texts:groups label_kind log_shares:groups,draws log_bayes_factor::any "

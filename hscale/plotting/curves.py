@@ -55,11 +55,14 @@ def label(ax: Any, x: str | None = None, y: str | None = None, title: str | None
         ax.set_title(title, parse_math=False)
 
 
-def legend(ax: Any) -> None:
+def legend(ax: Any, beside: bool = False) -> None:
     """Name each line that has a gid. Unlike a label, that may begin with an underscore."""
     lines = [line for line in ax.lines if line.get_gid()]
     names = [line.get_gid() for line in lines]
-    for text in ax.legend(lines, names, frameon=False, ncols=1 + len(lines) // 6).get_texts():
+    place = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if beside else {}
+    for text in ax.legend(
+        lines, names, frameon=False, ncols=1 + len(lines) // 11, **place
+    ).get_texts():
         text.set_parse_math(False)
 
 

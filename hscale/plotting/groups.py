@@ -30,7 +30,7 @@ def plot_groups(groups: Any, level: float) -> Any:
                 _draw(compared, bottom, level, g, groups.texts)
     first, last = groups.texts[0], groups.texts[-1] if len(groups) == 2 else "each group"
     bottom.set_ylabel(
-        f"{last} − {first}" if signals else f"probability of {last}", parse_math=False
+        f"difference from “{first}”" if signals else f"probability of {last}", parse_math=False
     )
     if not signals:
         top.set_ylim(bottom=0)
@@ -48,14 +48,15 @@ def _survivals(groups: Any, level: float) -> Any:
             draw_steps(fit, top, color=f"C{g}")
     top.set_ylim(0, 1.02)
     limit_hazards([fit.hazard for fit in groups.fits], bottom, level)
+    top.set_ylabel("survival, over the data's steps" if len(groups) <= _MOST_NAMED else "survival")
     _name(groups, top, level)
     return figure
 
 
 def _name(groups: Any, top: Any, level: float) -> None:
     """The legend and the title."""
-    if len(groups) <= _MOST_NAMED:
-        curves.legend(top)
+    if len(groups) <= 2 * _MOST_NAMED:
+        curves.legend(top, beside=len(groups) > 3)
     title = f"{100 * level:g}% bands; " * (len(groups) <= _MOST_NAMED)
     curves.label(
         top, title=f"{title}log Bayes factor {groups.log_bayes_factor:.1f} that they differ"
@@ -69,8 +70,20 @@ def _draw(f: Any, ax: Any, level: float, index: int, names: tuple[str, ...]) -> 
         return
     (column,), (x,) = f.source.view.columns, f.source.view.grid(128)
     mean = replace(f, source=f.source.thinned(100)).mean(column.natural(x))
-    ax.plot(curves.placed(ax.xaxis, column, x), mean, color="C0", alpha=0.4, linewidth=1)
+    ax.plot(
+        curves.placed(ax.xaxis, column, x),
+        mean,
+        color=_shade(index, len(names)),
+        linewidth=1,
+        gid=names[index],
+    )
     curves.label(ax, column.label, f.label)
+
+
+def _shade(index: int, count: int) -> Any:
+    from matplotlib import colormaps
+
+    return colormaps["tab20"](index) if count <= 2 * _MOST_NAMED else ("C0", 0.4)
 
 
 def _maps(groups: Any, functions: list[Any]) -> Any:

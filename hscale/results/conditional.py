@@ -43,6 +43,8 @@ class ConditionalFit(Fit):
     location: Part
     log_scale: Part
     edges: Array
+    atom_values: Array  # point masses, each of which the law has as a peak of about this width
+    atom_width: float
     landmarks: Array  # a low, a middle and a high value of each covariate, as rows
 
     @property
@@ -103,7 +105,8 @@ class ConditionalFit(Fit):
         p, window = checks.probability("p", p), self.view.window
         view = View(self.view.columns[1:], Window(window.low[1:], window.high[1:]))
         return self._function(
-            QuantileCurve(self._law, p, view), f"{100 * p:g}% quantile of {self.names[0]}"
+            QuantileCurve(self._law, p, view, self.atom_values, self.atom_width),
+            f"{100 * p:g}% quantile of {self.names[0]}",
         )
 
     def plot(self, level: float = 0.95) -> "Figure":

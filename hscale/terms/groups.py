@@ -13,18 +13,27 @@ PREFIX = "departure "
 
 
 class Departure(Term):
-    """Each group's own copy of a term, with its standard deviations times any `ratio`."""
+    """Each group's own copy of a term, with its standard deviations times any `ratio`.
+
+    They are also multiplied by the group's entry of `factors`.
+    """
 
     def __init__(
-        self, term: Term, slots: Array, name: str, ratio: Hyperparameter | None = None
+        self,
+        term: Term,
+        slots: Array,
+        name: str,
+        ratio: Hyperparameter | None = None,
+        factors: Array | None = None,
     ) -> None:
         self.term, self.functions, self.name, self.noise = term, slots.ravel(), name, term.noise
         (self._groups, self._count), self._ratio = slots.shape, ratio
+        self._factors = np.ones(self._groups) if factors is None else factors
         self.hyperparameters = term.hyperparameters + ((ratio,) if ratio else ())
 
     def sd(self, values: Array) -> Array:
         own = self.term.sd(values[:-1]) * values[-1] if self._ratio else self.term.sd(values)
-        return np.tile(own, self._groups)
+        return np.outer(self._factors, own).ravel()
 
     def jacobian(self, values: Array) -> Array:
         if self._ratio is None:
@@ -48,10 +57,11 @@ class GroupPredictor(Predictor):
     """A block of `one` group's coefficients that is common to all, and then a block for each group.
 
     Noise is always a group's own, and so is the level if `own_level`. Other terms have departures
-    only if the groups may `differ`.
+    only if the groups may `differ`, and those are multiplied by each group's entry of `factors`.
     """
 
-    def __init__(self, one: Predictor, groups: int, differ: bool, own_level: bool) -> None:
+    def __init__(self, one: Predictor, factors: Array, differ: bool, own_level: bool) -> None:
+        groups = len(factors)
         self.axes, self.shape, self.modes, self.extras = one.axes, one.shape, one.modes, one.extras
         self.size, starts = (groups + 1) * one.size, one.size * np.arange(1, groups + 1)[:, None]
         terms: list[Term] = []
@@ -63,13 +73,14 @@ class GroupPredictor(Predictor):
                 continue
             terms.append(term)
             if differ and term is one.series:
-                self.departure = Departure(_series(one, term), slots, "departure")
+                self.departure = Departure(_series(one, term), slots, "departure", None, factors)
                 terms.append(self.departure)
             elif differ:
                 name = PREFIX + ("level" if term.name == "level" else "ratio")
                 ratio = Hyperparameter(name, *defaults.DEPARTURE_RATIO, most=10)
-                terms.append(Departure(term, slots, f"departure in {term.name}", ratio))
+                terms.append(Departure(term, slots, f"departure in {term.name}", ratio, factors))
         self._use(terms)
+        self.departures = [t for t in terms if isinstance(t, Departure) and "departure" in t.name]
 
 
 def _series(one: Predictor, common: Series) -> Series:

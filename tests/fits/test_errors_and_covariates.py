@@ -103,6 +103,7 @@ ROWS = np.random.default_rng(0).normal(size=(50, 3))
     [
         ({"errors": -1}, "errors must be a standard deviation"),
         ({"errors": np.r_[np.nan, np.ones(49)]}, "1 point.* whose errors are negative or not"),
+        ({"errors": 3}, "errors are too large"),
         ({"errors": [1, 2]}, "errors must have one value for each of the 50"),
         ({"errors": 1, "x": ROWS}, "errors is for one column"),
         ({"errors": 1, "periodic": True}, "errors cannot be combined with periodic"),
@@ -117,3 +118,17 @@ ROWS = np.random.default_rng(0).normal(size=(50, 3))
 def test_refusals(arguments, message):
     with pytest.raises((ValueError, TypeError), match=message):
         hs.fit_density(**{"x": ROWS[:, 0]} | arguments)
+
+
+def test_very_unequal_errors(rng):
+    sd = rng.lognormal(-1, 2, 1000)
+    fit = hs.fit_density(rng.normal(rng.normal(size=1000), sd), errors=sd, draws=200, rng=0)
+    assert_near(fit.density, [0, 1], stats.norm.pdf([0, 1]))
+
+
+def test_a_quantile_curve_within_a_point_mass(rng):
+    x = rng.random(600)
+    fit = hs.fit_density(
+        rng.gamma(5, size=600) * (rng.random(600) > 0.4), given=x, draws=100, rng=0
+    )
+    assert fit.quantile_curve(0.15).band(0.5) == (0, 0)

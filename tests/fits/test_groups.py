@@ -152,3 +152,20 @@ def test_rows_without_a_label_are_counted_and_dask_gives_the_same(rng):
 def test_refusals(by, message):
     with pytest.raises((ValueError, TypeError), match=message):
         hs.fit_density([1, 2, 4, np.nan], by=by)
+
+
+def test_one_odd_group_is_not_shrunk_with_the_rest(rng):
+    labels, covered = np.arange(600) // 40, []
+    for _ in range(6):
+        fits = hs.fit_density(rng.normal(labels == 0), by=labels, draws=200, rng=rng)
+        lower, upper = np.quantile(fits[0].mean(), [0.025, 0.975])
+        covered.append(lower < 1 < upper)
+    assert sum(covered) >= 5
+
+
+def test_arms_that_differ_in_deaths_at_once_or_have_no_deaths(rng):
+    days = np.ceil(rng.lognormal(3, 0.5, 800)) * (rng.random(800) > np.where(PAIR == "a", 0.1, 0.5))
+    fits = hs.fit_density(np.minimum(days, 40), observed=days < 40, by=PAIR, draws=100, rng=0)
+    assert fits.log_bayes_factor > 20
+    fits = hs.fit_density(days + 1, observed=(days > 0) & (PAIR == "a"), by=PAIR, draws=100, rng=0)
+    assert fits["b"].survival.band(20)[0] > 0.95

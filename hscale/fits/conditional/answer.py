@@ -109,6 +109,8 @@ def fit_conditional(table: Table, bounds: Any, options: Options) -> ConditionalF
         location=candidate.standardisation.location.part(d),
         log_scale=candidate.standardisation.log_scale.part(d),
         edges=choice.rule.edges(field.parts[0].axes[0], 1.5 * candidate.fineness, brief=False),
+        atom_values=recording.atoms,
+        atom_width=_atom_width(rows.points[:, 0], step),
         landmarks=_landmarks(x),
     )
 
@@ -129,8 +131,7 @@ def _spread_out(rows: Chunk, recording: Recording, box: Frame) -> tuple[Array, A
     step = recording.grid.resolution
     widths = np.full(len(values), step)
     if recording.atoms.size:
-        narrow = max(defaults.ATOM_WIDTH * np.ptp(np.quantile(np.unique(values), [0.1, 0.9])), step)
-        widths[np.isin(values, recording.atoms)] = narrow
+        widths[np.isin(values, recording.atoms)] = _atom_width(values, step)
     if widths.any() and rows.extras.get("counts", np.ones(1)).max() > 1:
         values, widths, masses = (np.tile(array, 4) for array in (values, widths, masses / 4))
     # The golden ratio spreads the rows of each value evenly, whatever their order and covariates.
@@ -138,6 +139,12 @@ def _spread_out(rows: Chunk, recording: Recording, box: Frame) -> tuple[Array, A
     ranks = np.argsort(np.lexsort(keys[::-1]))
     first, last = (np.clip(values + side * widths / 2, box.low, box.high) for side in (-1, 1))
     return first + (last - first) * ((0.5 + ranks * (math.sqrt(5) - 1) / 2) % 1), masses, step
+
+
+def _atom_width(values: Array, step: float) -> float:
+    return max(
+        defaults.ATOM_WIDTH * float(np.ptp(np.quantile(np.unique(values), [0.1, 0.9]))), step
+    )
 
 
 def _repeats(rows: Chunk, recording: Recording) -> float:

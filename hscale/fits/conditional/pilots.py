@@ -96,8 +96,7 @@ def standardisations(
     start = signal_candidate(GaussianRows(data, None), (), SeriesOptions())
     search = _SmoothSearch(start, [], False, rng)
     (mean,) = search.search([start], lambda: None)
-    scatter = mean.laplace.mode.likelihood.noise * search.unit
-    if scatter < defaults.NOISELESS * np.ptp(values):
+    if np.abs(values - Curve(mean)(x)).max() < 10 * defaults.NOISELESS * np.ptp(values):
         raise ValueError("x is all but a function of given, so it has no density; use fit_signal")
     found = [Standardisation("as they are", Curve(None, origin), Curve(None))]
     if not bounds:

@@ -11,7 +11,7 @@ from hscale.data.dependence import Dependence
 from hscale.data.grids import Grid
 from hscale.data.groups import gathered
 from hscale.data.overview import Overview, marginal
-from hscale.data.recording import Recording
+from hscale.data.recording import Counts, Recording
 from hscale.data.tables import Chunk, PointTable, Table, reweighted
 from hscale.fits.density.breaks import find_steps, find_walls
 from hscale.fits.density.cells import spread_out, wide_cells
@@ -154,7 +154,12 @@ class DensityData:
             "rows": rows,
             "smooth": smooth,
         }
-        tempering = rows / self.dispersion / overview.mass
+        # Lumps that all the groups share count for less in each, and copies within one do not.
+        pairs = zip(marginals(smooth, self.frame), self.recordings, strict=True)
+        own = [Counts(*axis, 1).dispersion(r) for axis, r in pairs if len(axis[0]) > 1]
+        shared = 1 + (self.dispersion - 1) * overview.mass / self.overview.mass
+        counted["dispersion"] = min(max(shared, *own, 1), self.dispersion)
+        tempering = rows / counted["dispersion"] / overview.mass
         return replace(
             self, **counted, tempering=tempering, points=points, cells=cells, borrows=True
         )

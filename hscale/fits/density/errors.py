@@ -20,7 +20,7 @@ from hscale.quadrature.blur import REACH, Blur
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class MeasuredData(DensityData):
-    """The `measured` rows have the column "errors". `table` has them reflected into the bounds.
+    """The `measured` rows have the column "errors". `table` has stand-ins, within the bounds.
 
     Rounding adds the variance of a uniform error of this `step`.
     """
@@ -42,13 +42,15 @@ class MeasuredData(DensityData):
         Strays.among(rows.points, beyond > (REACH - 1) * errors).refuse("x", rule, columns)
         anywhere = replace(box, low=box.low - np.inf, high=box.high + np.inf)
         overview = checked_overview(like(table, rows), anywhere)
+        _refuse_excess(rows.points[:, 0], errors)
         (recording,) = read_recordings(overview, anywhere, None, one_grid=True)
         unread = cls.exact(table, overview, box, measured=rows, step=recording.grid.spacing)
         return unread._of(rows).on_its_own()
 
     def _of(self, rows: Chunk) -> Self:
         low, high = self.frame.low, self.frame.high
-        inside = (2 * rows.points.clip(low, high) - rows.points).clip(low, high)
+        x = _drawn_in(rows.points, rows.extras["errors"][:, None])
+        inside = (2 * x.clip(low, high) - x).clip(low, high)
         overview = outline_of(table := like(self.table, Chunk(inside, rows.extras)))
         n, tempering = overview.effective_count, overview.effective_count / overview.mass
         return replace(
@@ -86,7 +88,7 @@ class MeasuredData(DensityData):
         shifted = levels + np.array([[-0.25], [0.25]])
         reach = np.abs(quantiles(support.values, support.masses, shifted) - y)
         reach = np.where((shifted < 0) | (shifted > 1), np.inf, reach).min(axis=0)
-        wide = (sds[kind] > defaults.SLIGHT_ERROR * reach) | (y != inside)
+        wide = (sds[kind] > defaults.SLIGHT_ERROR * reach) | (y < support.low) | (y > support.high)
         # Empty bins nearby are listed too, since they count in the Fisher information.
         listed = np.unique(np.unique(bins[wide]) + np.arange(-3, 4)[:, None])
         wide = np.isin(bins, listed)
@@ -121,6 +123,31 @@ def with_errors(columns: dict[str, Any], errors: Any, time_unit: str) -> dict[st
             raise ValueError(f"errors must be a standard deviation of 0 or more, not {errors}")
         sds = np.broadcast_to(sds, len(next(iter(split("x", columns["rows"], "x").values())).array))
     return columns | {"errors": sds}
+
+
+def _drawn_in(x: Array, errors: Array) -> Array:
+    """Values with unusually large errors, moved to look as if they had the usual one.
+
+    Otherwise the worst measurements would set the range, the tails and the base density.
+    """
+    usual = np.median(errors)
+    low, centre, high = np.quantile(x[errors <= usual], [0.16, 0.5, 0.84])
+    spread = max((high - low) / 2, usual)
+    excess = np.sqrt(np.maximum(errors - usual, 0) * (errors + usual))
+    pull = 1 - spread / np.hypot(spread, excess) if spread else 0
+    return x - np.clip(pull * (x - centre), -4 * errors, 4 * errors)
+
+
+def _refuse_excess(x: Array, errors: Array) -> None:
+    """Raise if the values plainly vary less than their errors alone would make them."""
+    if len(x) > 1 and errors.min() > 0:
+        weights = (errors.min() / errors) ** 2
+        ratio = np.sum(((x - np.average(x, weights=weights)) / errors) ** 2) / (len(x) - 1)
+        if (len(x) - 1) * (ratio - 1 - np.log(ratio + 1e-300)) / 2 > 12 and ratio < 1:
+            raise ValueError(
+                f"errors are too large: x varies only {ratio**0.5:.2g} times as much as they alone "
+                "would make it; they are standard deviations, in the units of x"
+            )
 
 
 def _classes(sds: Array, masses: Array) -> tuple[Array, Array, Array]:

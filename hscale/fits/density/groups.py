@@ -1,6 +1,5 @@
 """Densities of several groups."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -15,7 +14,7 @@ from hscale.fits.density.candidate import DensityCandidate, density_candidates
 from hscale.fits.density.circle import on_line, unrolled
 from hscale.fits.density.data import DensityData
 from hscale.fits.density.polygon import polygon_candidate
-from hscale.fits.groups import GroupCandidate, Groups, fit_groups
+from hscale.fits.groups import GroupCandidate, Groups, fit_groups, with_point_masses
 from hscale.fits.intensity.groups import fit_types
 from hscale.fits.options import Options
 from hscale.geometry.windows import Window
@@ -38,20 +37,9 @@ def group_densities(
         fits.append(density_fit(own, outcome, polygon, options, own if alone else data))
     if not any(recording.atoms.size for recording in data.recordings):
         return fits, groups.log_bayes_factor
-    # They may differ in their smooth laws, in their point masses, or in both.
-    smooth, atoms = groups.log_bayes_factor, _atoms_differ(parts)
-    return fits, float(np.logaddexp.reduce([smooth, atoms, smooth + atoms]) - math.log(3))
-
-
-def _atoms_differ(parts: Sequence[DensityData]) -> float:
-    """The log Bayes factor for each group's own share of point masses, under flat priors."""
     rest = np.array([part.rows * part.smooth.mass / part.overview.mass for part in parts])
     massed = np.array([part.rows for part in parts]) - rest
-
-    def log_beta(a: float, b: float) -> float:
-        return math.lgamma(a + 1) + math.lgamma(b + 1) - math.lgamma(a + b + 2)
-
-    return sum(map(log_beta, rest, massed)) - log_beta(rest.sum(), massed.sum())
+    return fits, with_point_masses(groups.log_bayes_factor, massed, rest)
 
 
 def log_shares(sizes: Sequence[float], options: Options) -> Array:
@@ -82,7 +70,7 @@ def _fitted(data: DensityData, parts: Sequence[DensityData], options: Options) -
 
 
 def _alone(part: DensityData, options: Options) -> pipeline.Found | None:
-    if part.n < defaults.LEAST_ALONE:
+    if round(part.n) < defaults.LEAST_ALONE:
         return None
     try:
         data = part.on_its_own()

@@ -12,13 +12,13 @@ from hscale.data.groups import in_memory, with_labels
 from hscale.data.lifetimes import Lifetimes, read_lifetimes
 from hscale.fits import pipeline
 from hscale.fits.density.groups import log_shares
-from hscale.fits.groups import GroupCandidate, fit_groups
+from hscale.fits.groups import GroupCandidate, fit_groups, with_point_masses
 from hscale.fits.options import Options
 from hscale.fits.outcome import Outcome
 from hscale.fits.recordings import rounding_text
 from hscale.fits.survival.candidate import HazardCandidate, hazard_candidates
 from hscale.fits.survival.data import SurvivalData, refuse_idle
-from hscale.fits.survival.recorded import Cumulative, atom_hazards, recorded_law
+from hscale.fits.survival.recorded import Cumulative, atom_counts, atom_hazards, recorded_law
 from hscale.fits.survival.steps import Steps
 from hscale.functions.fields import Field
 from hscale.functions.hazards import HazardPart
@@ -64,7 +64,10 @@ def _groups(
     groups = fit_groups(GroupCandidate.of(pooled, members), options)
     fits = [_result(*pair, options, data) for pair in zip(parts, groups.outcomes, strict=True)]
     shares = log_shares([part.rows.masses.sum() for part in parts], options)
-    return GroupFits.of(labels, fits, groups.log_bayes_factor, missing, shares)
+    differing = groups.log_bayes_factor
+    if data.recording.atoms.size:
+        differing = with_point_masses(differing, *np.sum(list(map(atom_counts, parts)), 2).T)
+    return GroupFits.of(labels, fits, differing, missing, shares)
 
 
 def _result(

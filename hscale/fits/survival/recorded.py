@@ -20,13 +20,18 @@ Cumulative = Callable[[Array], Array]  # the smooth H at users' points, as (poin
 _CHECKED = 200  # steps at most
 
 
-def atom_hazards(data: SurvivalData, draws: int, rng: np.random.Generator) -> Array:
-    """The chance of failing at each point mass, for one who has reached it, as (atoms, draws)."""
+def atom_counts(data: SurvivalData) -> tuple[Array, Array]:
+    """At each point mass, the events that it accounts for, and the others who were at risk."""
     rows, recording = data.rows, data.recording
     exact = rows.masses * (rows.low == rows.high)
     events = np.array([exact @ (rows.low == atom) for atom in recording.atoms])
-    events = (events * (1 - recording.retained))[:, None]
-    rest = np.maximum(at_risk(rows, recording.atoms)[:, None] - events, 0)
+    events *= 1 - recording.retained
+    return events, np.maximum(at_risk(rows, recording.atoms) - events, 0)
+
+
+def atom_hazards(data: SurvivalData, draws: int, rng: np.random.Generator) -> Array:
+    """The chance of failing at each point mass, for one who has reached it, as (atoms, draws)."""
+    events, rest = (counts[:, None] for counts in atom_counts(data))
     return rng.beta(events + 1e-3, rest + 0.5, (len(events), draws)).clip(0, 1 - 1e-9)
 
 
@@ -87,7 +92,8 @@ class _BetaProcess:
         self.data, self.part, edges = data, part, part.edges
         # A step's events are spread evenly over its stretch.
         wide, starts = steps.starts < steps.times, np.maximum(steps.starts, edges[0])
-        self.events = np.bincount(part.leaf(steps.times), steps.events * ~wide, len(edges) - 1)
+        self.events = np.zeros(len(edges) - 1)
+        np.add.at(self.events, part.leaf(steps.times), steps.events * ~wide)
         knots = np.column_stack([starts, steps.times])[wide].ravel()
         totals = np.repeat(np.append(0, steps.events[wide].cumsum()), 2)[1:-1]
         self.events += np.diff(np.interp(edges, knots, totals)) if wide.any() else 0
