@@ -340,7 +340,7 @@ DIFFERENCE_STEP = 0.003  # posterior sds: above single precision's noise, below 
 
 # Pixels are summed together if a covariate's effect, off by one posterior sd, would change θ
 # between them by less than this. The relative error of their sum is about a 24th of its square.
-PIXEL_SPREAD = 0.05
+PIXEL_SPREAD = 0.03
 
 # Integrals, extremes and roots treat each draw as a polynomial on cells. In 1, 2 and 3 dimensions:
 CALCULUS_NODES = (16, 12, 8)  # on each axis of a cell

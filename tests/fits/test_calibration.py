@@ -109,5 +109,6 @@ def test_frequent_divergences_warn(rng, monkeypatch):
     monkeypatch.setattr(Sampler, "warm_up", lambda *_: None)
     model = hs.PoissonModel(hs.CosineScale(8))
     prior = hs.GaussianPrior(model.scale, alpha=1, amplitude=30, length=0.1)
-    with pytest.warns(UserWarning, match="trajectories diverged"):
+    with pytest.warns(UserWarning, match="trajectories diverged|R-hat") as caught:
         hs.sample(model, prior, model.statistic([0.5]), draws=100, rng=0)
+    assert any("trajectories diverged" in str(warning.message) for warning in caught)

@@ -174,7 +174,8 @@ def record(
     if all(recording.plain for recording in data.recordings):
         coarse = build(defaults.LEAVES[-1])
         agrees = not coarse.faults(None, slack)
-        if agrees and max(tree.log_bayes_factor for tree in coarse.trees(1)) < defaults.TREE_NATS:
+        needed = defaults.TREE_NATS + math.log(d)  # each axis is another chance of a false alarm
+        if agrees and max(tree.log_bayes_factor for tree in coarse.trees(1)) < needed:
             return no_recording(d, draws)
     builder = build(defaults.LEAVES[d - 1])
     trees, trial = builder.trees(min(defaults.TREES, draws)), builder.centres(defaults.TRIAL_DRAWS)
