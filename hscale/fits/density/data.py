@@ -156,9 +156,9 @@ class DensityData:
         }
         # Lumps that all the groups share count for less in each, and copies within one do not.
         pairs = zip(marginals(smooth, self.frame), self.recordings, strict=True)
-        own = [Counts(*axis, 1).dispersion(r) for axis, r in pairs if len(axis[0]) > 1]
+        copies = [Counts(*axis, 1).dispersion(r) for axis, r in pairs if len(axis[0]) > 1]
         shared = 1 + (self.dispersion - 1) * overview.mass / self.overview.mass
-        counted["dispersion"] = min(max(shared, *own, 1), self.dispersion)
+        counted["dispersion"] = min(max(shared, *copies, 1), self.dispersion)
         tempering = rows / counted["dispersion"] / overview.mass
         return replace(
             self, **counted, tempering=tempering, points=points, cells=cells, borrows=True
