@@ -168,7 +168,9 @@ def test_simulation_based_calibration(name, prior, rng):
         assert stats.chisquare(np.bincount(column // 4, minlength=5)).pvalue > 2e-4
 
 
-@pytest.mark.parametrize("law", [stats.laplace(), stats.cauchy(), stats.uniform(-3, 6)], ids=str)
+@pytest.mark.parametrize(
+    "law", [stats.laplace(), stats.cauchy(), stats.uniform(-3, 6)], ids=lambda law: law.dist.name
+)
 @pytest.mark.parametrize("shape", [256, (16, 16)])
 def test_many_coefficients_mix_well_and_agree_with_white_noise(law, shape):
     # Near a flat intensity and with many points, the likelihood is all but Gaussian.
