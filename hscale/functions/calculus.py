@@ -2,6 +2,7 @@
 
 import math
 from contextlib import suppress
+from dataclasses import replace
 from functools import reduce
 from typing import Any
 
@@ -62,7 +63,7 @@ def integral(draws: Draws, a: Any, b: Any) -> Array:
     if (low == high).any():
         return total
     axes = zip(Axis.all_of(draws, low, high), low, high, strict=True)
-    edges = [axis.refined(_trimmed(axis, first, last)) for axis, first, last in axes]
+    edges = [axis.refined(_trimmed(axis, draws, first, last)) for axis, first, last in axes]
     nodes, weights = gauss_panels(np.array([-1.0, 1.0]), defaults.CALCULUS_NODES[draws.d - 1])
     weights = reduce(np.multiply.outer, [weights / 2] * draws.d).ravel()
     for first, last, _, values in cell_values(draws, *cells_between(edges), nodes):
@@ -86,11 +87,13 @@ def _natural_limit(draws: Draws, side: int, axis: int) -> float:
     return (window.low, window.high)[side][axis]
 
 
-def _trimmed(axis: Axis, low: float, high: float) -> Array:
+def _trimmed(axis: Axis, draws: Draws, low: float, high: float) -> Array:
     """The first edges, without outer panels that add nothing to the integral."""
     edges = axis.seeds(low, high)
     if len(edges) < 2:
         raise ValueError("a and b are too far from the data")
+    if draws.d == 1 and np.isinf([low, high]).any():  # one draw's tail may outlast all the others'
+        axis = replace(axis, draws=draws)
     shares = axis.measure(edges[:-1], edges[1:])[2] * np.diff(edges)
     needed = shares > _NEGLIGIBLE * shares.sum()
     if (np.isinf([low, high]) & (shares[[0, -1]] > 1e-6 * shares.sum())).any():

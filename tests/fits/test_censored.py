@@ -40,6 +40,12 @@ def test_bands_cover(kind, rng):
     assert 0.9 < np.mean(covered) < 0.99
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_an_integral_reaches_the_longest_tail_of_any_draw(seed):
+    fit = hs.fit_density(**sample("right", 1000, np.random.default_rng(seed)), rng=0)
+    np.testing.assert_allclose(fit.density.integral(), 1, rtol=1e-6)
+
+
 def test_the_functions_agree_with_each_other(rng):
     fit = hs.fit_density(**sample("right", 1000, rng), draws=200, rng=0)
     survival = fit.survival.draws(AT)
