@@ -53,8 +53,8 @@ def test_derivatives_are_differences_of_the_draws(name):
         steps = np.eye(f.d, dtype=int)
         for g in [f, *(f.derivative(step) for step in steps)]:
             for step in steps:
-                h = 1e-4 * step
-                differences = (g.draws(x + h) - g.draws(x - h)) / 2e-4
+                h = 2e-5 * step  # short, because the higher derivatives of wavelets are rough
+                differences = (g.draws(x + h) - g.draws(x - h)) / 4e-5
                 exact = g.derivative(step).draws(x)
                 np.testing.assert_allclose(differences, exact, atol=2e-3 * np.abs(exact).max())
 
